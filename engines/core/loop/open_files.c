@@ -1,0 +1,41 @@
+#include "open_files.h"
+
+#include "host.h"
+#include "numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool open_files_note(struct open_files *files, const struct op *op)
+{
+    if (op->kind == OP_CLOSE && (size_t)op->file < files->room)
+        files->is_open[op->file] = false;
+    if (op->kind != OP_OPEN || op->result < 0)
+        return true;
+    size_t handle = (size_t)op->result;
+    if (handle >= files->room) {
+        size_t room = 2 * handle + 64;
+        bool *grown = realloc(files->is_open, room);
+        if (!grown)
+            return false;
+        memset(grown + files->room, 0, room - files->room);
+        *files = (struct open_files){grown, room};
+    }
+    files->is_open[handle] = true;
+    return true;
+}
+
+void open_files_close(struct open_files *files, struct transport *transport)
+{
+    for (size_t handle = 0; handle < files->room; handle++) {
+        if (!files->is_open[handle])
+            continue;
+        struct op close = {.kind = OP_CLOSE, .path = "", .file = (int)handle};
+        struct op_queue finished = {0};
+        transport->submit(transport, &close);
+        while (!finished.first && !transport->collect(transport, host_now() + SECOND, &finished))
+            continue;
+    }
+    free(files->is_open);
+    *files = (struct open_files){0};
+}

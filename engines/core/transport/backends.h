@@ -1,0 +1,25 @@
+/* The transports, and the blocking calls that they share. */
+#pragma once
+
+#include "transport.h"
+
+#include <time.h>
+
+/* 0 if io_uring can do every operation here, else an errno. */
+int uring_unavailable(void);
+struct transport *uring_create(const struct transport_config *config, struct fault *fault);
+struct transport *threads_create(const struct transport_config *config, struct fault *fault);
+
+#define POSIX_FILE_MODE 0666
+#define POSIX_FOLDER_MODE 0777
+
+int posix_open_flags(unsigned flags);
+
+/* Applies the flags that open(2) has no place for. */
+void posix_after_open(const struct op *op, int file);
+
+/* Carries out an operation on the calling thread, and stamps it. */
+void posix_execute(struct op *op);
+
+/* The time left until a deadline, which is zero if it has passed. */
+struct timespec time_until(uint64_t deadline);

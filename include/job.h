@@ -1,0 +1,120 @@
+/* One job section on one host: what was asked, what follows from it, and what its clones share. */
+#pragma once
+
+#include "crew.h"
+#include "options.h"
+#include "transport.h"
+
+#include <jansson.h>
+
+struct engine;
+struct job_totals;
+
+/* fio's own options. */
+struct job_request {
+    const char *name;
+    unsigned section; /* tells sections of one name apart */
+    const char *directory;
+    unsigned clones;
+    bool threads, direct, invalidate, read_only, time_based, create_only;
+    uint64_t runtime, loops, seed;
+    uint64_t request_bytes; /* 0 when unset */
+    unsigned depth;         /* 0 when unset */
+    unsigned compress_percent, dedupe_percent;
+};
+
+/* The options that every engine has. */
+struct job_options {
+    const char *profile, *accel_type;
+    uint64_t accelerators, world, first_rank;
+    const char *size;
+    const char *dataset;
+    unsigned transport;
+    bool verify;
+    uint64_t rate;
+    bool enforce, plan_only;
+    const char *results;
+};
+
+extern const struct option_spec job_option_specs[];
+
+/* What the engine works out in `resolve`. */
+struct job_needs {
+    bool reads, writes;
+    uint64_t tasks;        /* independent units of work to deal out; further clones end at once */
+    uint64_t depth;        /* operations that the busiest clone could have in flight */
+    uint64_t buffer_bytes; /* of the largest transfer, before alignment */
+    uint64_t descriptors;  /* files that one clone holds open */
+    size_t shared_bytes;
+    uint64_t expected_bytes; /* over all clones, for fio's estimate of the time left */
+};
+
+/* How the core talks to whoever runs it. */
+struct job_host {
+    bool (*interrupted)(void *context);
+    void (*say)(void *context, const char *text); /* lines for fio's normal output */
+    void *context;
+};
+
+struct job {
+    const struct engine *engine;
+    struct job_request fio;
+    struct job_host host;
+    struct settings settings;
+    struct job_options options;
+    bool smoke;          /* ai_size=smoke */
+    uint64_t size_bytes; /* ai_size as a size, or 0 */
+    uint64_t memory_bytes, descriptor_limit;
+
+    void *workload; /* the engine's: its options and what it derives from them */
+    struct job_needs needs;
+
+    /* Known once the job is prepared. */
+    enum transport_kind transport;
+    bool local, hides_cache; /* see storage_facts */
+    uint64_t alignment;      /* of direct transfers; 1 when buffered */
+    unsigned clones;         /* those that have work */
+    unsigned depth;          /* of each clone */
+    struct crew *crew;
+    void *shared; /* the engine's, under the crew's lock */
+    struct job_totals *totals;
+};
+
+/* ai_size=smoke stays under this much data. */
+#define SMOKE_BYTES UINT64_C(64000000)
+
+struct option_value {
+    const char *name, *text;
+};
+
+/* An empty job, which can already carry a record of its failure. */
+struct job *job_create(const struct engine *engine, const struct job_request *request,
+                       const struct job_host *host);
+void job_destroy(struct job *job);
+
+/* Reads the options and the profile, and works out the workload. Writes nothing. */
+bool job_resolve(struct job *job, const struct option_value *values, size_t value_count,
+                 struct fault *fault);
+
+/* Lays out missing data and makes what the clones share. Runs once, before fio forks. */
+bool job_prepare(struct job *job, struct fault *fault);
+
+/* Learns from one of its files how the job's storage is to be driven. */
+bool job_inspect_storage(struct job *job, const char *file, struct fault *fault);
+
+/* The clones that will have work, once `needs.tasks` is set. */
+unsigned job_working_clones(const struct job *job);
+
+/* `bs` if it was set, else the workload's own request size. */
+uint64_t job_request_bytes(const struct job *job, uint64_t natural);
+
+/* Whether reads should first evict: invalidate=1, and not direct. */
+bool job_evicts(const struct job *job);
+
+/* A line of progress, for the fio-ai command. Does nothing under plain fio. */
+void job_progress(const struct job *job, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The fio-ai command sets this variable to the folder in which it wants the records. */
+#define RECORDS_VARIABLE "FIO_AI_RECORDS"
+#define PROGRESS_PREFIX "fio-ai-progress: "

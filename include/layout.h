@@ -1,0 +1,59 @@
+/*
+ * Generated datasets. An engine describes families of numbered files, and layout writes whatever is
+ * missing: on all cores, through the job's transport, resuming where an earlier run stopped. A file
+ * does not depend on how many there are, so a dataset grows in place and serves smaller runs too.
+ */
+#pragma once
+
+#include "content.h"
+#include "job.h"
+
+#include <jansson.h>
+#include <limits.h>
+
+/* <folder>/<subfolder>/.../<stem><number><suffix>. Files are dealt to subfolders in turn. */
+struct file_names {
+    const char *folder, *stem, *suffix;
+    unsigned fanout, depth; /* subfolders per level, and levels */
+    bool unnumbered;        /* the family's only file */
+};
+
+/* Longer than any name under a dataset's folder, whose own path leaves this much room. */
+enum { FILE_NAME_ROOM = 256 };
+
+/* Writes the path, which needs strlen(root) + FILE_NAME_ROOM bytes. */
+void file_names_path(const struct file_names *names, const char *root, uint64_t file, char *path);
+
+/* A request for the bytes of one file. Within a part, requests come in order. */
+struct rendering {
+    const struct content *content;
+    uint64_t file, offset;
+    uint8_t *buffer;
+    size_t length; /* a family without sizes lowers it, which ends the file */
+    void *state;   /* the family's own, NULL when a part starts; `discard` gets it at the end */
+};
+
+struct file_family {
+    const char *name; /* its key in the manifest */
+    struct file_names names;
+    uint64_t files;
+    uint64_t mean_bytes;
+    bool divisible; /* any range can be rendered alone, so large files are written in parts */
+    const void *source;
+    /* NULL if a size is known only once the file is written. All three run on many threads. */
+    uint64_t (*size)(const void *source, uint64_t file);
+    bool (*render)(const void *source, struct rendering *rendering, struct fault *fault);
+    void (*discard)(void *state);
+};
+
+struct dataset {
+    char folder[PATH_MAX];
+    struct content content;
+};
+
+/*
+ * Makes the families whole, and notes in the job how their storage is to be driven. `shape`, which
+ * is consumed, holds everything that the files' names and bytes depend on.
+ */
+bool layout_dataset(struct job *job, json_t *shape, const struct file_family *families,
+                    size_t family_count, struct dataset *dataset, struct fault *fault);

@@ -1,0 +1,85 @@
+/* One storage operation: what a planner asks for and a transport carries out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum op_kind {
+    OP_READ,
+    OP_WRITE,
+    OP_OPEN, /* result: the file's handle */
+    OP_CLOSE,
+    OP_SYNC,
+    OP_RENAME, /* `path` becomes `target` */
+    OP_UNLINK,
+    OP_MKDIR,
+    OP_RMDIR,
+    OP_ALLOCATE, /* reserves a range, extending the file */
+    OP_TRUNCATE, /* to `length` */
+    OP_EVICT,    /* drops a range from the page cache; `length` 0 is the whole file */
+    OP_PROBE,    /* result: the bytes of a range in the page cache, or -ENODATA if unknowable */
+    OP_KINDS,
+};
+
+enum open_flag {
+    OPEN_WRITE = 1 << 0,  /* for reading too; never through a symbolic link */
+    OPEN_CREATE = 1 << 1, /* an existing file keeps its content */
+    OPEN_NEW = 1 << 2,    /* fails if the file exists */
+    OPEN_DIRECT = 1 << 3,
+    OPEN_RANDOM = 1 << 4, /* no readahead */
+    OPEN_FOLDER = 1 << 5, /* to sync it */
+};
+
+struct op {
+    /* The planner's. Strings must last until the operation completes. */
+    enum op_kind kind;
+    const char *path; /* always set: it names the file in errors */
+    const char *target;
+    unsigned flags;
+    int file;
+    uint64_t offset, length;
+    uint64_t needed;    /* a read that ends before this many bytes is a fault */
+    uint64_t file_size; /* what the file should have, for that fault's message */
+    int tolerated;      /* an errno that reaches the planner instead of ending the run */
+    void *owner;
+    uint64_t tag;
+
+    /* The loop's. The buffer is lent from `next` until `complete` returns. */
+    uint8_t *buffer;
+    uint64_t moved; /* by earlier attempts: a transport starts this far into the transfer */
+    uint64_t not_before;
+    void *token;
+    struct op *next;
+
+    /* The transport's. The planner sees a transfer's total in `result`. */
+    int64_t result;             /* -errno on failure */
+    uint64_t started, finished; /* a retry leaves `started` as it is */
+};
+
+static inline bool op_is_transfer(const struct op *op)
+{
+    return op->kind == OP_READ || op->kind == OP_WRITE;
+}
+
+const char *op_kind_name(enum op_kind kind);
+
+/* First in, first out, linked through `next`. */
+struct op_queue {
+    struct op *first, *last;
+};
+
+static inline void op_queue_push(struct op_queue *queue, struct op *op)
+{
+    op->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = op;
+    queue->last = op;
+}
+
+static inline struct op *op_queue_pop(struct op_queue *queue)
+{
+    struct op *op = queue->first;
+    if (op)
+        queue->first = op->next;
+    return op;
+}

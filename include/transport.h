@@ -1,0 +1,34 @@
+/*
+ * A transport carries out operations, in any order, and knows no workload. One thread uses it.
+ * It is never given more than `depth` operations at once, and is idle when it is destroyed.
+ */
+#pragma once
+
+#include "fault.h"
+#include "op.h"
+
+enum transport_kind { TRANSPORT_AUTO, TRANSPORT_URING, TRANSPORT_SYNC };
+extern const char *const transport_names[];
+
+struct transport_config {
+    unsigned depth;
+    bool local;   /* the kernel can tell when an operation here would block */
+    int doorbell; /* an eventfd that ends a wait early and is then emptied, or -1 */
+};
+
+struct transport {
+    /* Need not start the operation before the next `collect`. */
+    void (*submit)(struct transport *transport, struct op *op);
+    /*
+     * Starts what was submitted, and appends what has finished. With nothing finished, waits until
+     * `deadline` or the doorbell; a deadline of 0 is a cheap poll. Returns 0 or an errno.
+     */
+    int (*collect)(struct transport *transport, uint64_t deadline, struct op_queue *finished);
+    void (*destroy)(struct transport *transport);
+};
+
+/* Turns `auto` into what works on this host, and refuses a choice that does not. */
+bool transport_choose(enum transport_kind *kind, struct fault *fault);
+
+struct transport *transport_create(enum transport_kind kind, const struct transport_config *config,
+                                   struct fault *fault);

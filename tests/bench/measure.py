@@ -1,0 +1,54 @@
+"""Side-by-side measurement. Machines are noisy, so targets are ratios from interleaved runs."""
+
+import os
+import resource
+import statistics
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from support.runner import run_fio
+
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+
+
+def interleave(*contenders):
+    """Calls each in turn, several times over, and gives the median of what each returns."""
+    rounds = [[contender() for contender in contenders] for _ in range(ROUNDS)]
+    return [statistics.median(values) for values in zip(*rounds, strict=True)]
+
+
+def stock_fio(**options):
+    """fio's own report on one job with a built-in engine, summed over its clones."""
+    lines = [f"{key}={value}" for key, value in options.items()]
+    return run_fio("\n".join(["[stock]", "group_reporting", *lines]), timeout=600).fio_jobs[0]
+
+
+@contextmanager
+def children_cost():
+    """The wall and CPU seconds of the programs run inside the block."""
+    cost = SimpleNamespace()
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    yield cost
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cost.seconds = time.monotonic() - started
+    cost.cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+class Table:
+    def __init__(self):
+        self.rows = self.missed = 0
+
+    def figure(self, what, value, unit="", *, at_least=None, at_most=None, detail=""):
+        met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
+        target = f">= {at_least}" if at_least else f"<= {at_most}" if at_most else ""
+        self.rows += bool(target)
+        self.missed += not met
+        verdict = "" if not target else "met" if met else "MISSED"
+        print(f"{what:<66} {value:>8.4g} {unit:<6} {target:<8} {verdict:<6} {detail}", flush=True)
+
+    def ratio(self, what, ours, peer, unit, *, at_least=None, at_most=None):
+        """`ours` and `peer` each run once and return a figure in `unit`."""
+        mine, theirs = interleave(ours, peer)
+        detail = f"{mine:.4g} against {theirs:.4g} {unit}"
+        self.figure(what, mine / theirs, "x", at_least=at_least, at_most=at_most, detail=detail)
