@@ -10,7 +10,7 @@ struct job_totals {
     struct tally tally;
     uint64_t began, ended;
     uint64_t cpu_time;
-    double busiest_share; /* of its time that the busiest clone's loop was on or after a core */
+    uint64_t busiest_time; /* that the busiest clone's loop was on a core, or waiting for one */
 };
 
 struct clone;

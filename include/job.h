@@ -5,14 +5,14 @@
 #include "options.h"
 #include "transport.h"
 
-#include <jansson.h>
+#include <time.h>
 
 struct engine;
 struct job_totals;
 
 /* fio's own options. */
 struct job_request {
-    const char *name;
+    const char *fio_version, *name;
     unsigned section; /* tells sections of one name apart */
     const char *directory;
     unsigned clones;
@@ -65,16 +65,20 @@ struct job {
     bool smoke;          /* ai_size=smoke */
     uint64_t size_bytes; /* ai_size as a size, or 0 */
     uint64_t memory_bytes, descriptor_limit;
+    uint64_t nonce; /* new in every run: the seed of timed writes */
+    time_t created_at;
+    int fio_process;
 
     void *workload; /* the engine's: its options and what it derives from them */
     struct job_needs needs;
+    bool resolved;
 
     /* Known once the job is prepared. */
     enum transport_kind transport;
-    bool local, hides_cache; /* see storage_facts */
-    uint64_t alignment;      /* of direct transfers; 1 when buffered */
-    unsigned clones;         /* those that have work */
-    unsigned depth;          /* of each clone */
+    bool local, hides_cache, in_memory; /* see storage_facts */
+    uint64_t alignment;                 /* of direct transfers; 1 when buffered */
+    unsigned clones;                    /* those that have work */
+    unsigned depth;                     /* of each clone */
     struct crew *crew;
     void *shared; /* the engine's, under the crew's lock */
     struct job_totals *totals;
@@ -92,6 +96,9 @@ struct job *job_create(const struct engine *engine, const struct job_request *re
                        const struct job_host *host);
 void job_destroy(struct job *job);
 
+/* Takes only ai_results, so that any refusal can be recorded there. The values must outlive it. */
+void job_note_results(struct job *job, const struct option_value *values, size_t value_count);
+
 /* Reads the options and the profile, and works out the workload. Writes nothing. */
 bool job_resolve(struct job *job, const struct option_value *values, size_t value_count,
                  struct fault *fault);
@@ -104,6 +111,15 @@ bool job_inspect_storage(struct job *job, const char *file, struct fault *fault)
 
 /* The clones that will have work, once `needs.tasks` is set. */
 unsigned job_working_clones(const struct job *job);
+
+/* The files that each of them may hold open. */
+uint64_t job_descriptors_per_clone(const struct job *job);
+
+/* The size of the buffers that a prepared job's planners are lent. */
+uint64_t job_buffer_bytes(const struct job *job);
+
+/* Waits until no other run on this host holds the folder. For storage_unlock; -1 on a fault. */
+int job_lock_folder(const struct job *job, const char *folder, struct fault *fault);
 
 /* `bs` if it was set, else the workload's own request size. */
 uint64_t job_request_bytes(const struct job *job, uint64_t natural);

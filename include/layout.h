@@ -13,9 +13,9 @@
 
 /* <folder>/<subfolder>/.../<stem><number><suffix>. Files are dealt to subfolders in turn. */
 struct file_names {
-    const char *folder, *stem, *suffix;
-    unsigned fanout, depth; /* subfolders per level, and levels */
-    bool unnumbered;        /* the family's only file */
+    const char *folder, *stem, *suffix; /* `folder` may be NULL */
+    unsigned fanout, depth;             /* subfolders per level, and levels */
+    bool unnumbered;                    /* the family's only file */
 };
 
 /* Longer than any name under a dataset's folder, whose own path leaves this much room. */
@@ -23,6 +23,10 @@ enum { FILE_NAME_ROOM = 256 };
 
 /* Writes the path, which needs strlen(root) + FILE_NAME_ROOM bytes. */
 void file_names_path(const struct file_names *names, const char *root, uint64_t file, char *path);
+
+/* The folders that the files are dealt to, and the manifest's pattern for the first `files`. */
+uint64_t file_names_folders(const struct file_names *names);
+void file_names_pattern(const struct file_names *names, uint64_t files, char *pattern, size_t size);
 
 /* A request for the bytes of one file. Within a part, requests come in order. */
 struct rendering {

@@ -5,10 +5,11 @@
  *   {"format": "fio-ai manifest", "version": 1,
  *    "shape": {...},         what the data is; another shape lives in another folder
  *    "content_seed": "hex",  chosen at random when the folder is claimed
- *    "owns": ["train/{1000}/sample_{1300000}.bin", ...],
+ *    "owns": ["train/{1000:3}/sample_{1300000:9}.bin", ...],
  *    "written": {"train": 1300000}}    per family, the leading parts that are durable
  *
- * In `owns`, {N} stands for any decimal number below N. Nothing else is ever deleted.
+ * In `owns`, {N} stands for any decimal number below N, and {N:W} for one padded with zeros to W
+ * digits. Nothing else is ever deleted.
  */
 #pragma once
 
@@ -38,6 +39,7 @@ bool manifest_folder(char folder[PATH_MAX], const char *directory, const char *l
  */
 bool manifest_open(struct manifest *manifest, const char *folder, json_t *shape,
                    struct fault *fault);
+bool manifest_load(struct manifest *manifest, const char *path, struct fault *fault);
 bool manifest_save(struct manifest *manifest, struct fault *fault);
 void manifest_close(struct manifest *manifest);
 

@@ -28,6 +28,9 @@ void report_count(json_t *object, const char *name, uint64_t count);
 void report_number(json_t *object, const char *name, double number);
 void report_text(json_t *object, const char *name, const char *text); /* NULL gives null */
 
+/* The object under `name`, which is made if it is missing. */
+json_t *report_section(json_t *object, const char *name);
+
 /* A row of the summary. */
 void report_line(struct report *report, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
@@ -46,6 +49,17 @@ void report_series(struct report *report, const char *name, const struct series 
 /* Names a metric by which runs are compared. The first one named leads. */
 enum better { BETTER_HIGHER, BETTER_LOWER };
 void report_headline(struct report *report, const char *metric, enum better better);
+
+/* What every engine's `describe` states: see docs/results.md. NAN where only storage decides. */
+struct plan_figures {
+    uint64_t space_bytes, files;
+    double read_bytes_per_second, write_bytes_per_second, iops, seconds;
+    const char *search_option; /* NULL without a target */
+};
+
+void report_plan(struct report *report, const struct plan_figures *plan);
+
+json_t *json_latency(const struct histogram *histogram);
 
 /* A JSON string of any bytes: paths need not be UTF-8. */
 json_t *json_text(const char *text);

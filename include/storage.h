@@ -9,6 +9,7 @@
 struct storage_facts {
     bool local;       /* a file system in this kernel, which knows when it would block */
     bool hides_cache; /* it caches outside the page cache, where nothing evicts or measures */
+    bool in_memory;
     uint64_t block_bytes;
     uint64_t free_bytes, free_inodes; /* UINT64_MAX where it does not say */
 };

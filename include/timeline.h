@@ -73,14 +73,17 @@ void timeline_init(struct timeline *timeline, const struct schedule *schedule, s
 void timeline_deliver(struct timeline *timeline, uint64_t step, const struct load *load,
                       uint64_t now);
 
+/* A loader's view of the timeline. It starts as all zero. */
 struct gate {
     uint64_t open_below; /* batches of steps below this may be loaded */
     uint64_t changes_at; /* NEVER if that depends on a delivery, which the crew announces */
     uint64_t steps_done;
     bool over;
+    uint64_t news;
 };
 
-struct gate timeline_gate(struct timeline *timeline, uint64_t now);
+/* Brings the view up to date. False, at almost no cost, if nothing can have changed. */
+bool timeline_refresh(struct timeline *timeline, struct gate *gate, uint64_t now);
 
 /* Every clone may call these; the first call of each counts. */
 void timeline_restart(struct timeline *timeline, uint64_t now);

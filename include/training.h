@@ -16,6 +16,7 @@ struct training {
     uint64_t streams, world_streams, first_stream;
     uint64_t samples, eval_samples;
     double mean_sample_bytes;
+    double reads_per_sample; /* set by the engine, for the plan */
     uint64_t documented_bytes, rule_samples;
     struct schedule schedule;
 };

@@ -1,0 +1,190 @@
+/* A job section from fio's setup to its cleanup. */
+#include "adapter.h"
+#include "numbers.h"
+#include "record.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+static bool is_interrupted(void *td)
+{
+    return ((struct thread_data *)td)->terminate;
+}
+
+/* Anything else on standard output would break fio's JSON and terse formats. */
+static void say(void *td, const char *text)
+{
+    (void)td;
+    if (output_format != FIO_OUTPUT_NORMAL)
+        return;
+    log_info_buf(text, strlen(text));
+    log_info_flush();
+}
+
+/* Later stages would lack their input, and other tenants their competition. */
+static void end_all_jobs(void)
+{
+    for (unsigned index = 0; index < fio_job_count(); index++)
+        fio_mark_td_terminate(fio_job_at(index));
+}
+
+static void fail_job(struct thread_data *td, const struct fault *fault)
+{
+    if (fault->kind == FAULT_INTERRUPTED)
+        return;
+    log_err("fio-ai: %s: %s\n", td->o.name, fault->message);
+    td_verror(td, fault->error_number ? fault->error_number : EIO, "fio-ai");
+    end_all_jobs();
+}
+
+/* Stores a record, and shows it if there is something to see. Returns its status. */
+static enum status publish(const struct job *job, enum record_stage stage, struct fault *fault)
+{
+    json_t *record = record_build(job, stage, fault);
+    bool failed = fault->kind == FAULT_INPUT || fault->kind == FAULT_IO;
+    char *summary = failed || stage == RECORD_PENDING ? NULL : record_summary(record);
+    if (summary)
+        say(NULL, summary);
+    free(summary);
+    enum status status = record_status(record);
+    record_store(job, record, fault);
+    json_decref(record);
+    return status;
+}
+
+static bool set_up_job(struct thread_data *td, struct job *job, struct fault *fault)
+{
+    struct option_value values[SETTINGS_MOST];
+    size_t count = engine_options_values(td, values);
+    job_note_results(job, values, count);
+    if (td->terminate)
+        fail_interrupted(fault);
+    if (fault->kind || !job_resolve(job, values, count, fault) ||
+        !fio_options_check_direction(td, job, fault))
+        return false;
+    if (job->options.plan_only) {
+        publish(job, RECORD_PLANNED, fault);
+        return !fault->kind;
+    }
+    publish(job, RECORD_PENDING, fault);
+    if (fault->kind || !job_prepare(job, fault))
+        return false;
+    if (job->fio.create_only)
+        publish(job, RECORD_PREPARED, fault);
+    return !fault->kind;
+}
+
+static struct section *set_up_section(struct thread_data *td, const struct engine *engine)
+{
+    struct fault fault = {0};
+    struct job_request request;
+    fio_options_read(td, &request, &fault);
+    struct job *job = job_create(engine, &request, &(struct job_host){is_interrupted, say, td});
+    struct section *section = calloc(1, sizeof *section);
+    if (!job || !section) {
+        fail_memory(&fault);
+    } else if (set_up_job(td, job, &fault)) {
+        *section = (struct section){job, td->thread_number - 1, request.clones};
+        return section;
+    }
+    if (job)
+        publish(job, RECORD_REFUSED, &fault);
+    fail_job(td, &fault);
+    job_destroy(job);
+    free(section);
+    return NULL;
+}
+
+/* A section's clones follow its first job, which has been set up by now. */
+static struct section *section_before(const struct thread_data *td)
+{
+    const struct member *previous = fio_job_at(td->thread_number - 2)->io_ops_data;
+    return previous ? previous->section : NULL;
+}
+
+static bool has_work(const struct member *member)
+{
+    const struct job *job = member->section->job;
+    return member->index < job->clones && !job->fio.create_only;
+}
+
+/* In fio's parent, for each job in turn, before any job starts. */
+int adapter_setup(struct thread_data *td, const struct engine *engine)
+{
+    struct member *member = calloc(1, sizeof *member);
+    struct section *section = NULL;
+    if (member)
+        section = td->subjob_number && td->o.create_serialize ? section_before(td)
+                                                              : set_up_section(td, engine);
+    else
+        td_verror(td, ENOMEM, "fio-ai");
+    if (!section) {
+        free(member);
+        return 1;
+    }
+    *member =
+        (struct member){section, td, td->thread_number - 1 - section->first_td, .clone = NULL};
+    td->io_ops_data = member;
+    fio_options_impose(td, section->job);
+    td->done = !has_work(member);
+    return 0;
+}
+
+/* In the job's own process or thread, untimed. A failure here is reported by cleanup. */
+int adapter_init(struct thread_data *td)
+{
+    struct member *member = td->io_ops_data;
+    if (!member || !has_work(member))
+        return 0;
+    const struct job *job = member->section->job;
+    /* Only fio's parent notices a clone's death, so without it the others could wait for ever. */
+    if (!td->o.use_thread)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    td->total_io_size = larger(1, job->needs.expected_bytes / job->clones);
+    struct fault fault = {0};
+    member->finished = calloc(job->depth, sizeof *member->finished);
+    if (member->finished || fail_memory(&fault))
+        member->clone = clone_start(job, member->index, adapter_on_transfer, member, &fault);
+    if (member->clone) {
+        member->loop = clone_loop(member->clone);
+    } else {
+        crew_stop(job->crew, &fault);
+        td->done = 1;
+    }
+    return 0;
+}
+
+static void conclude(struct thread_data *td, const struct job *job)
+{
+    struct fault fault = {0};
+    crew_fault(job->crew, &fault);
+    enum status status = publish(job, RECORD_FINAL, &fault);
+    if (fault.kind) {
+        fail_job(td, &fault);
+    } else if (job->options.enforce && !job->smoke && status != STATUS_PASS) {
+        log_err("fio-ai: %s: ai_enforce: the result is \"%s\"\n", td->o.name, status_names[status]);
+        td_verror(td, ETIME, "ai_enforce");
+    }
+}
+
+/* In the job's own process or thread, however far it got. */
+void adapter_cleanup(struct thread_data *td)
+{
+    struct member *member = td->io_ops_data;
+    if (!member)
+        return;
+    struct section *section = member->section;
+    if (has_work(member)) {
+        watch_note_end(member);
+        if (member->clone)
+            clone_end(member->clone);
+        if (crew_leave(section->job->crew, member->index))
+            conclude(td, section->job);
+    }
+    free(member->finished);
+    free(member);
+    if (--section->users == 0) {
+        job_destroy(section->job);
+        free(section);
+    }
+}

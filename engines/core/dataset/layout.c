@@ -1,0 +1,162 @@
+#include "layout.h"
+
+#include "engine.h"
+#include "layout_team.h"
+#include "numbers.h"
+#include "storage.h"
+#include "text.h"
+#include "units.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Stored manifests count parts of this size. */
+#define PART_BYTES (256 * MIB)
+
+struct layout {
+    struct job *job;
+    const struct file_family *families, *families_end;
+    struct dataset *dataset;
+    struct manifest manifest;
+    uint64_t missing_files, missing_bytes;
+};
+
+static uint64_t parts_per_file(const struct file_family *family)
+{
+    return family->divisible ? larger(1, divide_up(family->mean_bytes, PART_BYTES)) : 1;
+}
+
+static uint64_t parts_written(const struct layout *layout, const struct file_family *family)
+{
+    const json_t *written = json_object_get(layout->manifest.json, "written");
+    json_int_t parts = json_integer_value(json_object_get(written, family->name));
+    return smaller(parts > 0 ? (uint64_t)parts : 0, family->files * parts_per_file(family));
+}
+
+static bool survey(struct layout *layout, json_t *shape, struct fault *fault)
+{
+    manifest_close(&layout->manifest);
+    if (!manifest_open(&layout->manifest, layout->dataset->folder, shape, fault))
+        return false;
+    layout->dataset->content.seed = layout->manifest.content_seed;
+    double bytes = 0;
+    layout->missing_files = 0;
+    for (const struct file_family *family = layout->families; family < layout->families_end;
+         family++) {
+        uint64_t per_file = parts_per_file(family);
+        uint64_t parts = family->files * per_file - parts_written(layout, family);
+        layout->missing_files += divide_up(parts, per_file);
+        bytes += (double)parts * (double)family->mean_bytes / (double)per_file;
+    }
+    layout->missing_bytes = bytes < 0x1p63 ? (uint64_t)bytes : INT64_MAX;
+    return true;
+}
+
+static bool make_folders(const struct layout *layout, const struct file_family *family,
+                         uint64_t first_file, struct fault *fault)
+{
+    const struct job_host *host = &layout->job->host;
+    uint64_t count = smaller(family->files - first_file, file_names_folders(&family->names));
+    for (uint64_t file = first_file; file < first_file + count; file++) {
+        char path[PATH_MAX];
+        file_names_path(&family->names, layout->dataset->folder, file, path);
+        *strrchr(path, '/') = '\0';
+        if (host->interrupted(host->context))
+            return fail_interrupted(fault);
+        if (!storage_make_folder(path, fault))
+            return false;
+    }
+    return true;
+}
+
+static bool write_family(struct layout *layout, const struct file_family *family,
+                         struct fault *fault)
+{
+    const struct job *job = layout->job;
+    /* Whole blocks, since a smaller direct write makes the file system zero the rest. */
+    uint64_t alignment = job->fio.direct ? larger(job->alignment, 4 * KIB) : 1;
+    struct part_supply supply = {
+        .family = family,
+        .dataset = layout->dataset,
+        .parts_per_file = parts_per_file(family),
+        .end = family->files * parts_per_file(family),
+        .request_bytes =
+            align_up(smaller(MIB, 2 * family->mean_bytes + 1), larger(alignment, 4096)),
+        .direct = job->fio.direct,
+        .alignment = alignment,
+        .next = parts_written(layout, family),
+    };
+    if (supply.next == supply.end)
+        return true;
+    char pattern[FILE_NAME_ROOM * 2];
+    file_names_pattern(&family->names, family->files, pattern, sizeof pattern);
+    return manifest_claim(&layout->manifest, pattern, fault) &&
+           manifest_save(&layout->manifest, fault) &&
+           make_folders(layout, family, supply.next / supply.parts_per_file, fault) &&
+           layout_team_run(job, &supply, &layout->manifest, fault);
+}
+
+static bool inspect(struct layout *layout, struct fault *fault)
+{
+    char path[PATH_MAX];
+    return path_join(path, layout->dataset->folder, MANIFEST_NAME, fault) &&
+           job_inspect_storage(layout->job, path, fault);
+}
+
+static bool write_missing(struct layout *layout, json_t *shape, struct fault *fault)
+{
+    const struct job *job = layout->job;
+    /* Another run may have written some while this one waited for the lock. */
+    if (!survey(layout, shape, fault) || !manifest_save(&layout->manifest, fault) ||
+        !inspect(layout, fault))
+        return false;
+    char note[PATH_MAX + 256];
+    snprintf(note, sizeof note, "%s: laying out %" PRIu64 " files (%s) in %s\n", job->fio.name,
+             layout->missing_files, show_bytes((double)layout->missing_bytes).text,
+             layout->dataset->folder);
+    job->host.say(job->host.context, note);
+    for (const struct file_family *family = layout->families; family < layout->families_end;
+         family++) {
+        if (!write_family(layout, family, fault))
+            return false;
+    }
+    return true;
+}
+
+static bool make_whole(struct layout *layout, json_t *shape, struct fault *fault)
+{
+    const struct job *job = layout->job;
+    const char *folder = layout->dataset->folder;
+    if (!layout->missing_files && layout->manifest.stored)
+        return inspect(layout, fault);
+    if (job->fio.read_only)
+        return fail_input(fault, "--readonly: %" PRIu64 " files are missing in %s",
+                          layout->missing_files, folder);
+    if (!storage_check_room(job->fio.directory, layout->missing_bytes, layout->missing_files,
+                            fault) ||
+        !storage_make_folder(folder, fault))
+        return false;
+    int lock = job_lock_folder(job, folder, fault);
+    bool whole = lock >= 0 && write_missing(layout, shape, fault);
+    storage_unlock(lock);
+    return whole;
+}
+
+bool layout_dataset(struct job *job, json_t *shape, const struct file_family *families,
+                    size_t family_count, struct dataset *dataset, struct fault *fault)
+{
+    if (!shape)
+        return fail_memory(fault);
+    dataset->content = (struct content){0, job->fio.compress_percent, job->fio.dedupe_percent};
+    report_text(shape, "engine", job->engine->name);
+    report_count(shape, "compress_percent", job->fio.compress_percent);
+    report_count(shape, "dedupe_percent", job->fio.dedupe_percent);
+    struct layout layout = {job, families, families + family_count, .dataset = dataset};
+    bool whole =
+        manifest_folder(dataset->folder, job->fio.directory, job->engine->name, shape, fault) &&
+        survey(&layout, shape, fault) && make_whole(&layout, shape, fault);
+    manifest_close(&layout.manifest);
+    json_decref(shape);
+    return whole;
+}

@@ -1,0 +1,95 @@
+/* A built record, as a file and as lines for people. */
+#include "record.h"
+#include "storage.h"
+#include "text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static bool store_in(const char *folder, const char *name, const char *text, struct fault *fault)
+{
+    char path[PATH_MAX];
+    return !folder || (storage_make_folder(folder, fault) && path_join(path, folder, name, fault) &&
+                       storage_write_file(path, text, fault));
+}
+
+bool record_store(const struct job *job, const json_t *record, struct fault *fault)
+{
+    /* Every run has names of its own, so that no earlier record is lost. */
+    char label[48], time[32], name[128];
+    struct tm utc;
+    snprintf(label, sizeof label, "%s", job->fio.name);
+    for (char *at = label; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '-';
+    strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", gmtime_r(&job->created_at, &utc));
+    snprintf(name, sizeof name, "fio-ai-%s-%s-%08" PRIx64 ".json", label, time, job->nonce >> 32);
+
+    char *text = json_dumps(record, JSON_STYLE);
+    if (!text)
+        return fail_memory(fault);
+    bool stored = store_in(getenv(RECORDS_VARIABLE), name, text, fault) &&
+                  store_in(job->options.results, name, text, fault);
+    free(text);
+    return stored;
+}
+
+static const char *text_of(const json_t *string)
+{
+    return json_is_string(string) ? json_string_value(string) : "";
+}
+
+enum status record_status(const json_t *record)
+{
+    enum status status = STATUS_PASS;
+    while (status < STATUS_ERROR &&
+           strcmp(status_names[status], text_of(json_object_get(record, "status"))) != 0)
+        status++;
+    return status;
+}
+
+static void print_rows(FILE *out, const json_t *rows)
+{
+    for (size_t index = 0; index < json_array_size(rows); index++) {
+        const json_t *row = json_array_get(rows, index);
+        fprintf(out, "  %-18s %s\n", text_of(json_array_get(row, 0)),
+                text_of(json_array_get(row, 1)));
+    }
+}
+
+static void print_verdict(FILE *out, const json_t *record)
+{
+    static const char *const verdicts[] = {"PASS", "INCONCLUSIVE", "FAIL", "ERROR"};
+    enum status status = record_status(record);
+    bool smoked = json_is_true(json_object_get(record, "smoke")) &&
+                  json_is_true(json_object_get(record, "complete"));
+    fprintf(out, "%s, %s\n",
+            smoked && status != STATUS_ERROR ? "smoke run worked" : verdicts[status],
+            json_is_true(json_object_get(record, "comparable")) ? "comparable" : "not comparable");
+    print_rows(out, json_object_get(record, "summary"));
+    const json_t *reasons = json_object_get(record, "reasons");
+    for (size_t index = 0; index < json_array_size(reasons); index++)
+        fprintf(out, "  %-18s %s\n", index ? "" : "why", text_of(json_array_get(reasons, index)));
+}
+
+char *record_summary(const json_t *record)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return NULL;
+    const char *stage = text_of(json_object_get(record, "stage"));
+    fprintf(out, "%s (%s): ", text_of(json_object_get(record, "name")),
+            text_of(json_object_get(record, "engine")));
+    if (strcmp(stage, "planned") == 0 || strcmp(stage, "prepared") == 0) {
+        fprintf(out, "%s\n", stage);
+        print_rows(out, json_object_get(json_object_get(record, "plan"), "summary"));
+    } else {
+        print_verdict(out, record);
+    }
+    fclose(out);
+    return text;
+}

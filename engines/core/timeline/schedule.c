@@ -1,0 +1,24 @@
+#include "numbers.h"
+#include "timeline.h"
+
+struct step_place schedule_locate(const struct schedule *schedule, uint64_t step)
+{
+    uint64_t epoch_steps = schedule->epoch_steps;
+    if (!schedule->eval_steps)
+        return (struct step_place){false, step / epoch_steps, step % epoch_steps, epoch_steps};
+    uint64_t training = schedule->eval_every * epoch_steps, cycle = training + schedule->eval_steps;
+    uint64_t first_epoch = step / cycle * schedule->eval_every, within = step % cycle;
+    if (within < training)
+        return (struct step_place){false, first_epoch + within / epoch_steps, within % epoch_steps,
+                                   epoch_steps};
+    return (struct step_place){true, first_epoch + schedule->eval_every - 1, within - training,
+                               schedule->eval_steps};
+}
+
+uint64_t schedule_total_steps(const struct schedule *schedule, uint64_t training_steps)
+{
+    if (training_steps == NEVER || !schedule->eval_steps)
+        return training_steps;
+    return training_steps +
+           training_steps / (schedule->eval_every * schedule->epoch_steps) * schedule->eval_steps;
+}

@@ -1,0 +1,223 @@
+/* The plan and the verdict of a training job. */
+#include "cache_share.h"
+#include "numbers.h"
+#include "text.h"
+#include "training.h"
+#include "units.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { FEWEST_STEPS_JUDGED = 3, EPOCHS_SHOWN = 10 };
+
+/* A job whose dataset fits in memory should find at least this much there after one epoch. */
+#define CACHED_PERCENT_EXPECTED 90.0
+
+static double demand_samples(const struct training *training)
+{
+    return training->step_time
+               ? (double)(training->batch * training->streams) / in_seconds(training->step_time)
+               : NAN;
+}
+
+static double planned_seconds(const struct training *training, const struct job *job)
+{
+    const struct schedule *schedule = &training->schedule;
+    double limit = job->fio.runtime ? in_seconds(job->fio.runtime) : NAN;
+    if (job->fio.time_based || !training->step_time)
+        return job->fio.time_based ? limit : NAN;
+    uint64_t cycle = schedule->eval_every * schedule->epoch_steps + schedule->eval_steps;
+    uint64_t evaluating = cycle ? schedule->total_steps / cycle * schedule->eval_steps : 0;
+    return fmin(limit,
+                (double)(schedule->total_steps - evaluating) * in_seconds(schedule->step_time) +
+                    (double)evaluating * in_seconds(schedule->eval_step_time));
+}
+
+void training_describe(const struct training *training, const struct job *job, struct report *plan)
+{
+    double mean = training->mean_sample_bytes, samples_per_second = demand_samples(training);
+    double bytes = (double)training->samples * mean;
+    double rule_bytes = (double)training->rule_samples * mean;
+    report_count(plan->metrics, "samples", training->samples);
+    report_count(plan->metrics, "steps_per_epoch", training->schedule.epoch_steps);
+    report_number(plan->metrics, "mean_sample_bytes", mean);
+    report_number(plan->metrics, "dataset_bytes", bytes);
+    report_count(plan->metrics, "documented_bytes", training->documented_bytes);
+    report_number(plan->metrics, "rule_bytes", rule_bytes);
+    report_number(plan->metrics, "demand_samples_per_second", samples_per_second);
+    report_line(plan, "dataset", "%" PRIu64 " samples of %s; %" PRIu64 " steps per epoch",
+                training->samples, show_bytes(mean).text, training->schedule.epoch_steps);
+    if (training->cache_ratio == 0)
+        report_line(plan, "sizing rule", "asks for %s: %s", show_bytes(rule_bytes).text,
+                    training->samples >= training->rule_samples ? "met" : "not met");
+
+    double all_bytes = bytes + (double)training->eval_samples * mean;
+    struct plan_figures figures = {
+        .space_bytes = job->options.dataset ? 0 : (uint64_t)fmin(all_bytes, 0x1p62),
+        .files = job->options.dataset ? 0 : training->files + training->eval_files,
+        .read_bytes_per_second = samples_per_second * mean,
+        .iops = samples_per_second * training->reads_per_sample,
+        .seconds = planned_seconds(training, job),
+        .search_option = training->step_time ? "ai_accelerators" : NULL,
+    };
+    report_plan(plan, &figures);
+}
+
+static double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100 * (double)part / (double)whole : NAN;
+}
+
+static double pass_au(const struct pass_record *pass)
+{
+    return pass->compute ? percent_of(pass->counted_compute, pass->counted_elapsed) : NAN;
+}
+
+static double pass_cache_share(const struct job *job, const struct pass_record *pass)
+{
+    return cache_share(job, pass->load.probed_bytes, pass->load.cached_bytes);
+}
+
+static void add_pass_metrics(json_t *metrics, const struct pass_record *pass)
+{
+    double seconds = in_seconds(pass->elapsed);
+    report_count(metrics, "steps", pass->steps);
+    report_count(metrics, "samples", pass->load.samples);
+    report_count(metrics, "sample_bytes", pass->load.bytes);
+    report_number(metrics, "samples_per_second", ratio((double)pass->load.samples, seconds));
+    report_number(metrics, "delivered_bytes_per_second", ratio((double)pass->load.bytes, seconds));
+    report_number(metrics, "stall_seconds", in_seconds(pass->elapsed - pass->compute));
+}
+
+static json_t *describe_pass(const struct job *job, const struct pass_record *pass)
+{
+    json_t *metrics = json_object();
+    report_number(metrics, "seconds", in_seconds(pass->elapsed));
+    add_pass_metrics(metrics, pass);
+    report_number(metrics, "au_percent", pass_au(pass));
+    report_number(metrics, "cache_share_percent", pass_cache_share(job, pass));
+    return metrics;
+}
+
+static void show_pass(const struct job *job, const char *label, const struct pass_record *pass,
+                      struct report *report)
+{
+    char text[256] = "";
+    double seconds = in_seconds(pass->elapsed), cached = pass_cache_share(job, pass);
+    if (!isnan(pass_au(pass)))
+        text_append(text, sizeof text, "AU %.1f%%, stalled %s, ", pass_au(pass),
+                    show_seconds(in_seconds(pass->elapsed - pass->compute)).text);
+    text_append(text, sizeof text, "%s/s, %" PRIu64 " steps in %s",
+                show_bytes(ratio((double)pass->load.bytes, seconds)).text, pass->steps,
+                show_seconds(seconds).text);
+    if (!isnan(cached))
+        text_append(text, sizeof text, ", %.0f%% cached", cached);
+    report_line(report, label, "%s", text);
+}
+
+static void report_passes(const struct job *job, const struct timeline_totals *totals,
+                          struct report *report)
+{
+    json_t *epochs = json_array();
+    for (const struct pass_record *pass = totals->epochs; pass < totals->epochs + totals->listed;
+         pass++) {
+        json_t *metrics = describe_pass(job, pass);
+        report_count(metrics, "epoch", pass->epoch + 1);
+        json_array_append_new(epochs, metrics);
+        char label[32];
+        snprintf(label, sizeof label, "epoch %" PRIu64, pass->epoch + 1);
+        if (totals->listed > 1 && pass < totals->epochs + EPOCHS_SHOWN)
+            show_pass(job, label, pass, report);
+    }
+    json_object_set_new(report->metrics, "epochs", epochs);
+    if (totals->evaluation.steps) {
+        json_object_set_new(report->metrics, "evaluation", describe_pass(job, &totals->evaluation));
+        show_pass(job, "evaluation", &totals->evaluation, report);
+    }
+}
+
+static void judge_utilisation(const struct training *training, const struct job *job,
+                              const struct timeline_totals *totals, struct report *report)
+{
+    double target = training->au_target;
+    double au = totals->au_weight > 0 ? 100 * totals->au_sum / totals->au_weight : NAN;
+    double with_first_steps = percent_of(totals->training.compute, totals->training.elapsed);
+    report_number(report->metrics, "au_percent", au);
+    report_number(report->metrics, "au_with_first_steps_percent", with_first_steps);
+    report_number(report->metrics, "au_target_percent", target);
+    report_series(report, "au_percent", &totals->compute_over_time, 100.0 / SECOND);
+    report_headline(report, "au_percent", BETTER_HIGHER);
+    if (!isnan(au))
+        report_line(
+            report, "utilisation", "AU %.1f%% on %" PRIu64 " x %s (target %g%%), stalled %s",
+            floor(10 * au + 1e-6) / 10, job->options.accelerators,
+            job->options.accel_type ? job->options.accel_type : "accelerator", target,
+            show_seconds(in_seconds(totals->training.elapsed - totals->training.compute)).text);
+
+    report->kept_up = au >= target;
+    if (totals->longest_epoch_steps < FEWEST_STEPS_JUDGED || isnan(au))
+        report_verdict(report, STATUS_INCONCLUSIVE,
+                       "too short to judge: %" PRIu64 " steps in an epoch, and AU needs %d",
+                       totals->longest_epoch_steps, FEWEST_STEPS_JUDGED);
+    else if (au < target)
+        report_verdict(report, STATUS_FAIL, "AU %.2f%% is below the target of %g%%", au, target);
+    else if (with_first_steps < target)
+        report_verdict(report, STATUS_INCONCLUSIVE,
+                       "too short to judge: AU is %.1f%%, but %.1f%% with each epoch's first step, "
+                       "so prefetch may hide slow storage",
+                       au, with_first_steps);
+}
+
+static void judge_cache(const struct training *training, const struct job *job,
+                        const struct timeline_totals *totals, struct report *report)
+{
+    bool caching = training->cache_ratio > 0;
+    cache_share_report(report, pass_cache_share(job, &totals->training), caching);
+    if (!caching && training->samples < training->rule_samples)
+        report_not_comparable(
+            report, "the dataset has %s, and the sizing rule asks for %s",
+            show_bytes((double)training->samples * training->mean_sample_bytes).text,
+            show_bytes((double)training->rule_samples * training->mean_sample_bytes).text);
+    if (!caching || !totals->listed)
+        return;
+    if (job->size_bytes || settings_origin(&job->settings, "ai_files") == ORIGIN_JOB ||
+        training->client_memory != job->memory_bytes)
+        report_not_comparable(report, "the dataset is not ai_cache_ratio times this host's memory");
+    double last = pass_cache_share(job, &totals->epochs[totals->listed - 1]);
+    if (training->cache_ratio < 1 && last < CACHED_PERCENT_EXPECTED)
+        report_not_comparable(report,
+                              "the dataset should stay in memory, but %.0f%% of the last "
+                              "epoch came from there",
+                              last);
+}
+
+void training_report(const struct training *training, const struct job *job, struct report *report)
+{
+    const struct timeline_totals *totals = timeline_totals(training_timeline(job));
+    const struct pass_record *all = &totals->training;
+    double seconds = in_seconds(all->elapsed);
+    double demand = demand_samples(training) * training->mean_sample_bytes;
+    uint64_t dropped = training->samples % (training->batch * training->world_streams);
+    add_pass_metrics(report->metrics, all);
+    report_count(report->metrics, "accelerators", job->options.accelerators);
+    report_count(report->metrics, "epochs_finished", all->passes_finished);
+    report_count(report->metrics, "dropped_samples", dropped * all->passes_finished);
+    report_number(report->metrics, "demand_bytes_per_second", demand);
+    report_headline(report, "samples_per_second", BETTER_HIGHER);
+    if (training->step_time)
+        judge_utilisation(training, job, totals, report);
+    else if (!all->steps)
+        report_verdict(report, STATUS_INCONCLUSIVE, "too short to judge: no step was finished");
+
+    char demanded[64] = ", flat out";
+    if (training->step_time)
+        snprintf(demanded, sizeof demanded, " of %s/s demanded", show_bytes(demand).text);
+    report_line(report, "bandwidth", "%s/s%s",
+                show_bytes(ratio((double)all->load.bytes, seconds)).text, demanded);
+    report_line(report, "samples",
+                "%.1f/s; %" PRIu64 " in %" PRIu64 " steps and %s, %" PRIu64 " dropped",
+                ratio((double)all->load.samples, seconds), all->load.samples, all->steps,
+                show_seconds(seconds).text, dropped * all->passes_finished);
+    report_passes(job, totals, report);
+    judge_cache(training, job, totals, report);
+}
