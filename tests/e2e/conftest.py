@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.runner import BUILD
+from support.slowfs import mounted
 
 
 @pytest.fixture
@@ -13,3 +14,9 @@ def data():
     folder = Path(tempfile.mkdtemp(prefix="data-", dir=BUILD / "tests"))
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def slowfs(data):
+    with mounted(data) as fs:
+        yield fs

@@ -57,7 +57,9 @@ def read_records(folder):
 def with_option(text, option):
     """A job's text with a line added after each of the suite's ioengine lines."""
     loaded = "ioengine=libfio-ai-"
-    return "".join(f"{line}\n" + f"{option}\n" * line.startswith(loaded) for line in text.split("\n"))
+    return "".join(
+        f"{line}\n" + f"{option}\n" * line.startswith(loaded) for line in text.split("\n")
+    )
 
 
 def fio_command(job, folder, *, output="json", wrapper=(), arguments=()):
