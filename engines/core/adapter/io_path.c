@@ -99,7 +99,8 @@ int adapter_getevents(struct thread_data *td, unsigned min, unsigned max,
             break;
         } else {
             bool has_transfer = loop_peek(member->loop);
-            if (!queue_full(td) && (has_transfer || watch_at != member->watch_at))
+            bool has_token = td->cur_depth < td->o.iodepth;
+            if (has_token && (has_transfer || watch_at != member->watch_at))
                 break;
         }
     }
