@@ -28,7 +28,7 @@ struct job_options {
     const char *profile, *accel_type;
     uint64_t accelerators, world, first_rank;
     const char *size;
-    const char *dataset;
+    const char *dataset, *url;
     unsigned transport;
     bool verify;
     uint64_t rate;
@@ -64,6 +64,7 @@ struct job {
     struct job_options options;
     bool smoke;          /* ai_size=smoke */
     uint64_t size_bytes; /* ai_size as a size, or 0 */
+    bool objects;        /* the storage is S3, whose limits op.h lists */
     uint64_t memory_bytes, descriptor_limit;
     uint64_t nonce; /* new in every run: the seed of timed writes */
     time_t created_at;
@@ -123,6 +124,12 @@ int job_lock_folder(const struct job *job, const char *folder, struct fault *fau
 
 /* `bs` if it was set, else the workload's own request size. */
 uint64_t job_request_bytes(const struct job *job, uint64_t natural);
+
+/* The same for reading or writing a file through, which an object store wants in large requests. */
+uint64_t job_stream_bytes(const struct job *job, uint64_t natural);
+
+/* Whether reads end in GPU memory, unchecked: ai_io=cufile without ai_verify. See op.unseen. */
+bool job_leaves_reads_on_gpu(const struct job *job);
 
 /* Whether reads should first evict: invalidate=1, and not direct. */
 bool job_evicts(const struct job *job);

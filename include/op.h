@@ -1,4 +1,11 @@
-/* One storage operation: what a planner asks for and a transport carries out. */
+/*
+ * One storage operation: what a planner asks for and a transport carries out.
+ *
+ * On object storage (job->objects) a file is written once, through one handle, by writes of any
+ * size issued in order from offset 0. Its first sync or close makes it appear, whole and durable,
+ * and ends the writing. There is no rename. Folders, allocation and eviction cost nothing. An open
+ * looks for the object only if it tolerates ENOENT or EEXIST, and an unlink never misses.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -31,6 +38,26 @@ enum open_flag {
     OPEN_FOLDER = 1 << 5, /* to sync it */
 };
 
+/* The way by which a transfer's bytes went, where a transport has several. */
+enum route {
+    ROUTE_PLAIN,
+    ROUTE_PMEM_BYTE, /* libpmem2's store granularities */
+    ROUTE_PMEM_CACHE_LINE,
+    ROUTE_PMEM_PAGE,
+    ROUTE_GPU_DIRECT,
+    ROUTE_GPU_EITHER, /* cuFile may use its compatibility mode, and does not say when */
+    ROUTE_GPU_COMPATIBILITY,
+    ROUTES,
+};
+
+enum retry_cause { RETRY_THROTTLED, RETRY_SERVER_ERROR, RETRY_CONNECTION, RETRY_CAUSES };
+
+/* What a transport tells the record about an operation. */
+struct op_notes {
+    uint8_t route, gpu;
+    uint8_t requests, retries[RETRY_CAUSES]; /* HTTP's; `requests` includes the retries */
+};
+
 struct op {
     /* The planner's. Strings must last until the operation completes. */
     enum op_kind kind;
@@ -42,6 +69,8 @@ struct op {
     uint64_t needed;    /* a read that ends before this many bytes is a fault */
     uint64_t file_size; /* what the file should have, for that fault's message */
     int tolerated;      /* an errno that reaches the planner instead of ending the run */
+    unsigned rank;      /* whose transfer it is, which picks the GPU under cuFile */
+    bool unseen;        /* the planner will not look at this read's bytes: they may stay on a GPU */
     void *owner;
     uint64_t tag;
 
@@ -55,6 +84,8 @@ struct op {
     /* The transport's. The planner sees a transfer's total in `result`. */
     int64_t result;             /* -errno on failure */
     uint64_t started, finished; /* a retry leaves `started` as it is */
+    const char *reason;         /* of a failure, where there is more to say than the errno */
+    struct op_notes notes;
 };
 
 static inline bool op_is_transfer(const struct op *op)

@@ -7,8 +7,18 @@
 #include "fault.h"
 #include "op.h"
 
-enum transport_kind { TRANSPORT_AUTO, TRANSPORT_URING, TRANSPORT_SYNC };
+enum transport_kind {
+    TRANSPORT_AUTO,
+    TRANSPORT_URING,
+    TRANSPORT_SYNC,
+    TRANSPORT_PMEM2,
+    TRANSPORT_CUFILE,
+    TRANSPORT_S3,
+};
 extern const char *const transport_names[];
+
+/* Writes to an object are gathered until there is this much to send. */
+#define OBJECT_PART_BYTES (UINT64_C(8) << 20)
 
 struct transport_config {
     unsigned depth;

@@ -228,9 +228,19 @@ uint64_t job_request_bytes(const struct job *job, uint64_t natural)
     return job->fio.request_bytes ? job->fio.request_bytes : natural;
 }
 
+uint64_t job_stream_bytes(const struct job *job, uint64_t natural)
+{
+    return job_request_bytes(job, job->objects ? larger(natural, OBJECT_PART_BYTES) : natural);
+}
+
+bool job_leaves_reads_on_gpu(const struct job *job)
+{
+    return job->options.transport == TRANSPORT_CUFILE && !job->options.verify;
+}
+
 bool job_evicts(const struct job *job)
 {
-    return job->fio.invalidate && !job->fio.direct;
+    return job->fio.invalidate && !job->fio.direct && !job->objects;
 }
 
 void job_progress(const struct job *job, const char *format, ...)
