@@ -1,0 +1,44 @@
+/* The command line. Every flag is declared once, in a table that the parser and --help share. */
+#pragma once
+
+#include "fault.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+enum flag_group {
+    FLAGS_DIRECTORY = 1 << 0,
+    FLAGS_JOB = 1 << 1,
+    FLAGS_OUT = 1 << 2,
+    FLAGS_DESCRIBE = 1 << 3,
+    FLAGS_RUN = 1 << 4,
+    FLAGS_SEARCH = 1 << 5,
+    FLAGS_COMPARE = 1 << 6,
+    FLAGS_JSON = 1 << 7,
+    FLAGS_MARKDOWN = 1 << 8,
+};
+
+enum { SETS_MOST = 256 };
+
+/* A flag that was not given is NULL. */
+struct arguments {
+    char **operands;
+    size_t operand_count;
+    const char *directory, *accelerators, *accel_type, *size;
+    const char *sets[SETS_MOST + 1];
+    const char *out, *describe, *repeat, *isolation, *most, *tolerance, *json, *markdown, *help;
+};
+
+struct command {
+    const char *name, *operands, *help;
+    size_t least_operands, most_operands;
+    unsigned flags;
+    /* Returns the exit status, unless it leaves a fault. */
+    int (*run)(const struct arguments *arguments, struct fault *fault);
+};
+
+/* `words` starts with the command's name. */
+bool arguments_parse(struct arguments *arguments, const struct command *command, int count,
+                     char **words, struct fault *fault);
+
+void arguments_print_help(FILE *out, const struct command *command);

@@ -1,0 +1,65 @@
+/*
+ * A job file with nothing left to look up: includes are inlined, variables expanded, and [global]
+ * is copied into the sections after it. It is held as JSON, whose strings may be any bytes:
+ *
+ *   {"name": "unet3d",
+ *    "shipped": true,
+ *    "changed": ["ai_rate"],     what was changed in a shipped job's scenario
+ *    "sections": [{"name": "train", "ioengine": "...", "group_reporting": true}]}
+ *
+ * A section maps its options to their text, or to true for a bare name. Names are unique.
+ */
+#pragma once
+
+#include "../arguments.h"
+#include "engine.h"
+
+#include <limits.h>
+
+#define JOB_FILE_NAME "job.fio"
+
+/* Lines of a resolved job file that only this command reads. */
+#define NOTE_PREFIX "; fio-ai: "
+
+/* The job that the arguments name, with their flags applied. */
+json_t *job_file_load(const struct arguments *arguments, struct fault *fault);
+
+/* The same, for a command that does not touch storage and so needs no --dir. */
+json_t *job_file_load_unplaced(const struct arguments *arguments, struct fault *fault);
+
+/*
+ * Adds a text's sections to `job`. `variables` go before the environment, and those that the text
+ * refers to are added to `used`. Includes are looked for beside `path`.
+ */
+bool job_file_parse(json_t *job, const char *path, const char *text, json_t *variables,
+                    json_t *used, struct fault *fault);
+
+/* The text for fio, for the caller to free. Adds the variables that it refers to, if asked. */
+char *job_file_text(const json_t *job, json_t *environment);
+
+/* A file that someone typed, without a byte-order mark or carriage returns; the caller frees it. */
+char *read_typed_file(const char *path, struct fault *fault);
+
+json_t *job_sections(const json_t *job);
+
+/* NULL for one of fio's own engines. */
+const struct engine *section_engine(const json_t *section);
+
+/* A NULL text makes a bare name. */
+void section_set(json_t *section, const char *option, const char *text);
+
+/* The section's directory as a path. False if it has none. */
+bool section_directory(const json_t *section, char path[PATH_MAX]);
+
+const struct engine *engine_named(const char *name);
+const struct option_spec *engine_option(const struct engine *engine, const char *name);
+
+bool is_engine_option(const char *name);
+bool is_secret_option(const char *name);
+bool is_url(const char *directory);
+
+/* --dir or AI_DIR, or NULL. */
+const char *directory_argument(const struct arguments *arguments);
+
+/* An existing folder's absolute path, or a URL as it is. */
+bool directory_resolve(const char *given, char path[PATH_MAX], struct fault *fault);

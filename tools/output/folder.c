@@ -1,0 +1,152 @@
+#include "output.h"
+
+#include "../job/job_file.h"
+#include "../run/result.h"
+#include "../values.h"
+#include "record.h"
+#include "storage.h"
+#include "text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DEFAULT_PARENT "fio-ai-results"
+
+static void write_json(FILE *out, const json_t *json)
+{
+    json_dumpf(json, out, JSON_STYLE);
+    fputc('\n', out);
+}
+
+static void write_job(FILE *out, const json_t *job)
+{
+    char *text = job_file_text(job, NULL);
+    if (text)
+        fputs(text, out);
+    free(text);
+}
+
+static const struct output_file job_file = {JOB_FILE_NAME, write_job};
+static const struct output_file fio_file = {"fio.json", write_json};
+static const struct output_file result_files[] = {
+    {RESULT_FILE_NAME, write_json},
+    {0},
+};
+
+static bool write_file(const char *folder, const struct output_file *file, const json_t *content,
+                       struct fault *fault)
+{
+    char path[PATH_MAX], *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return fail_memory(fault);
+    file->write(out, content);
+    bool written = (fclose(out) == 0 || fail_memory(fault)) &&
+                   path_join(path, folder, file->name, fault) &&
+                   storage_write_file(path, text, fault);
+    free(text);
+    return written;
+}
+
+static json_t *names_of_files(bool with_job)
+{
+    json_t *names = with_job ? json_pack("[s, s]", job_file.name, fio_file.name) : json_array();
+    for (const struct output_file *file = result_files; file->name; file++)
+        json_array_append_new(names, json_string(file->name));
+    return names;
+}
+
+static bool write_all(const char *folder, json_t *result, const json_t *job, struct fault *fault)
+{
+    json_t *fio = json_incref(json_object_get(result, "fio"));
+    json_object_del(result, "fio");
+    json_object_set_new(result, "files", names_of_files(job && job_sections(job)));
+    for (const struct output_file *file = result_files; file->name && !fault->kind; file++)
+        write_file(folder, file, result, fault);
+    bool written = !fault->kind &&
+                   (!job_sections(job) || write_file(folder, &job_file, job, fault)) &&
+                   (!fio || write_file(folder, &fio_file, fio, fault));
+    json_decref(fio);
+    return written;
+}
+
+static bool make_new_folder(char folder[PATH_MAX], const char *job, struct fault *fault)
+{
+    char label[64], stamp[32];
+    time_t now = time(NULL);
+    struct tm utc;
+    snprintf(label, sizeof label, "%s", job);
+    for (char *at = label; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '-';
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
+    if (!storage_make_folder(DEFAULT_PARENT, fault))
+        return false;
+    snprintf(folder, PATH_MAX, DEFAULT_PARENT "/%s-%s", label, stamp);
+    for (unsigned attempt = 2; mkdir(folder, 0777) != 0; attempt++) {
+        if (errno != EEXIST)
+            return fail_errno(fault, "create", folder);
+        snprintf(folder, PATH_MAX, DEFAULT_PARENT "/%s-%s-%u", label, stamp, attempt);
+    }
+    return true;
+}
+
+static bool lists_file(const json_t *result, const json_t *name)
+{
+    size_t index;
+    json_t *listed;
+    json_array_foreach (json_object_get(result, "files"), index, listed) {
+        if (json_equal(listed, name))
+            return text_is(result, "generator", "fio-ai");
+    }
+    return false;
+}
+
+static bool clear_earlier_result(const char *folder, bool with_job, struct fault *fault)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    size_t index;
+    if (!storage_make_folder(folder, fault) || !path_join(path, folder, RESULT_FILE_NAME, fault))
+        return false;
+    json_t *name, *earlier = json_load_file(path, 0, NULL), *names = names_of_files(with_job);
+    json_array_foreach (names, index, name) {
+        if (path_join(path, folder, text_of(name), fault) && lstat(path, &status) == 0 &&
+            !lists_file(earlier, name))
+            fail_input(fault, "%s is not from fio-ai, and would be overwritten", path);
+    }
+    if (!fault->kind && lists_file(earlier, json_array_get(names, 1)) && with_job &&
+        path_join(path, folder, fio_file.name, fault))
+        unlink(path);
+    json_decref(names);
+    json_decref(earlier);
+    return !fault->kind;
+}
+
+bool output_open(char folder[PATH_MAX], const char *asked, const json_t *job, struct fault *fault)
+{
+    struct fault inner = {0};
+    snprintf(folder, PATH_MAX, "%s", asked ? asked : "");
+    json_t *result = result_of_records(text_at(job, "name"), json_array());
+    json_object_set_new(result, "complete", json_false());
+    json_object_set_new(result, "comparable", json_false());
+    result_lower(result, STATUS_ERROR, "the run has not ended, or fio-ai was killed");
+    bool opened = (asked ? clear_earlier_result(folder, job_sections(job), &inner)
+                         : make_new_folder(folder, text_at(job, "name"), &inner)) &&
+                  write_all(folder, result, job, &inner);
+    json_decref(result);
+    return opened || fail_input(fault, "%s: choose another --out", inner.message);
+}
+
+int output_publish(const char *folder, json_t *result, const json_t *job, struct fault *fault)
+{
+    bool written = write_all(folder, result, job, fault);
+    print_result(result);
+    if (written)
+        print_plain(stdout, "\nResults: %s\n", folder);
+    return result_exit_status(result);
+}

@@ -1,0 +1,200 @@
+/* From what fio left behind to a result in which every section is accounted for. */
+#include "result.h"
+
+#include "../job/job_file.h"
+#include "../values.h"
+#include "launch.h"
+#include "record.h"
+#include "text.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static void fail_entry(json_t *entry, const char *kind, const char *message)
+{
+    bool interrupted = strcmp(kind, "interrupted") == 0;
+    json_array_clear(json_object_get(entry, "reasons"));
+    report_text(entry, "status", status_names[interrupted ? STATUS_INCONCLUSIVE : STATUS_ERROR]);
+    result_not_comparable(entry, "%s", message);
+    json_object_set_new(entry, "complete", json_false());
+    json_object_set_new(entry, "error",
+                        json_pack("{s:s, s:o}", "kind", kind, "message", json_text(message)));
+}
+
+static json_t *entry_for(const json_t *section, const struct launch *launch)
+{
+    const struct engine *engine = section_engine(section);
+    json_t *record, *name = json_text(text_at(section, "name"));
+    size_t index;
+    json_array_foreach (launch->records, index, record) {
+        if (json_equal(json_object_get(record, "name"), name)) {
+            json_decref(name);
+            return json_incref(record);
+        }
+    }
+    return json_pack("{s:i, s:s, s:o, s:s, s:s, s:b, s:[], s:b, s:b, s:[]}", "schema",
+                     RECORD_SCHEMA, "stage", "pending", "name", name, "engine",
+                     engine ? engine->name : "fio", "status", "pass", "comparable", true, "reasons",
+                     "complete", true, "smoke", false, "summary");
+}
+
+static const json_t *statistics_of(const struct launch *launch, size_t group)
+{
+    size_t index;
+    json_t *statistics;
+    json_array_foreach (json_object_get(launch->fio, "jobs"), index, statistics) {
+        if (number_at(statistics, "groupid") == (double)group)
+            return statistics;
+    }
+    return NULL;
+}
+
+static json_int_t count_at(const json_t *object, const char *path)
+{
+    return json_integer_value(member_at(object, path));
+}
+
+static void check_against_fio(json_t *entry, const json_t *statistics)
+{
+    char message[256];
+    json_int_t read = count_at(entry, "bytes_read"), written = count_at(entry, "bytes_written");
+    json_int_t fio_read = count_at(statistics, "read.io_bytes");
+    json_int_t fio_written = count_at(statistics, "write.io_bytes");
+    if (member_at(statistics, "read") ? read == fio_read && written == fio_written
+                                      : read + written == count_at(statistics, "mixed.io_bytes"))
+        return;
+    snprintf(message, sizeof message,
+             "fio counted %lld bytes read and %lld written, but the engine %lld and %lld", fio_read,
+             fio_written, read, written);
+    fail_entry(entry, "io", message);
+}
+
+static void add_statistics(json_t *entry, const json_t *section, const json_t *statistics,
+                           const struct launch *launch)
+{
+    if (!statistics)
+        return;
+    int error = (int)count_at(statistics, "error");
+    if (section_engine(section)) {
+        if (text_is(entry, "stage", "final") && result_finished(entry))
+            check_against_fio(entry, statistics);
+        return;
+    }
+    stock_describe(entry, section, statistics);
+    report_text(json_object_get(entry, "setup"), "fio_version",
+                text_at(launch->fio, "fio version"));
+    if (error)
+        fail_entry(entry, "io", strerror(error));
+}
+
+static void explain_silence(json_t *entry, const struct launch *launch, bool other_failed)
+{
+    char message[4096] = "";
+    size_t index;
+    json_t *line;
+    bool refused = !json_array_size(launch->records) && !launch->fio &&
+                   WIFEXITED(launch->wait_status) && WEXITSTATUS(launch->wait_status);
+    if (launch->interrupted || other_failed) {
+        fail_entry(entry, "interrupted", "interrupted before the end");
+        return;
+    }
+    text_append(message, sizeof message, "%s",
+                refused ? "fio did not take the job"
+                        : "the job never reported: it crashed or was killed");
+    if (WIFSIGNALED(launch->wait_status))
+        text_append(message, sizeof message, "; fio: %s", strsignal(WTERMSIG(launch->wait_status)));
+    json_array_foreach (launch->messages, index, line)
+        text_append(message, sizeof message, "; %s", text_of(line));
+    fail_entry(entry, refused ? "input" : "io", message);
+}
+
+static json_t *account_for_sections(const json_t *job, const struct launch *launch)
+{
+    json_t *entries = json_array(), *section, *entry;
+    size_t index;
+    bool failed = false;
+    json_array_foreach (job_sections(job), index, section) {
+        entry = entry_for(section, launch);
+        add_statistics(entry, section, statistics_of(launch, index), launch);
+        failed |= member_at(entry, "error") && record_status(entry) == STATUS_ERROR;
+        json_array_append_new(entries, entry);
+    }
+    /* fio's own jobs show no error when they are killed or cut short; only its status does. */
+    bool cut_short = failed || launch->interrupted || launch->wait_status;
+    json_array_foreach (entries, index, entry) {
+        bool stock = !section_engine(json_array_get(job_sections(job), index));
+        if (text_is(entry, "stage", "pending") || (stock && cut_short && result_finished(entry)))
+            explain_silence(entry, launch, failed);
+    }
+    return entries;
+}
+
+static void judge_run(json_t *result, const json_t *job, const struct launch *launch)
+{
+    char changed[1024] = "";
+    size_t index;
+    json_t *option;
+    json_array_foreach (json_object_get(job, "changed"), index, option)
+        text_append_item(changed, sizeof changed, text_of(option));
+    if (*changed)
+        result_not_comparable(result, "--set changes the shipped job's %s", changed);
+    if (launch->interrupted) {
+        json_object_set_new(result, "interrupted", json_true());
+        if (result_finished(result))
+            fail_entry(result, "interrupted", "interrupted before the end");
+    } else if (result_finished(result) && !launch->fio) {
+        fail_entry(result, "io", "fio ended without printing its statistics");
+    } else if (record_status(result) == STATUS_PASS && launch->wait_status) {
+        fail_entry(result, "io", "fio failed after the jobs had reported");
+    }
+}
+
+json_t *result_of_run(const json_t *job, const char *label, struct fault *fault)
+{
+    struct launch launch;
+    json_t *result = NULL;
+    if (launch_job(job, label, &launch, fault)) {
+        result = result_of_records(text_at(job, "name"), account_for_sections(job, &launch));
+        judge_run(result, job, &launch);
+        if (launch.fio)
+            json_object_set(result, "fio", launch.fio);
+    }
+    launch_release(&launch);
+    return result;
+}
+
+/* Options with which fio would wait, write or run something even though no I/O is done. */
+static bool acts_by_itself(const char *option)
+{
+    static const char *const patterns[] = {"directory", "startdelay", "wait_for",
+                                           "exec_*",    "*_log",      "cgroup*",
+                                           "lockmem",   "ai_results", NULL};
+    const char *const *pattern = patterns;
+    while (*pattern && fnmatch(*pattern, option, 0) != 0)
+        pattern++;
+    return *pattern;
+}
+
+json_t *result_of_plan(const json_t *job, struct fault *fault)
+{
+    json_t *planned = json_deep_copy(job), *sections = job_sections(planned), *result = NULL;
+    for (size_t index = json_array_size(sections); index-- > 0;) {
+        json_t *section = json_array_get(sections, index), *value;
+        const char *option;
+        void *next;
+        json_object_foreach_safe (section, next, option, value) {
+            if (acts_by_itself(option))
+                json_object_del(section, option);
+        }
+        section_set(section, "ai_plan", "1");
+        if (!section_engine(section))
+            json_array_remove(sections, index);
+    }
+    if (json_array_size(sections))
+        result = result_of_run(planned, "", fault);
+    else
+        fail_input(fault, "%s uses none of fio-ai's engines", text_at(job, "name"));
+    json_decref(planned);
+    return result;
+}

@@ -1,0 +1,95 @@
+#include "values.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *member_at(const json_t *object, const char *path)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+        char key[128];
+        snprintf(key, sizeof key, "%.*s", (int)(dot - path), path);
+        object = json_object_get(object, key);
+    }
+    return json_object_get(object, path);
+}
+
+const char *text_of(const json_t *string)
+{
+    return json_is_string(string) ? json_string_value(string) : "";
+}
+
+const char *text_at(const json_t *object, const char *path)
+{
+    return text_of(member_at(object, path));
+}
+
+double number_at(const json_t *object, const char *path)
+{
+    const json_t *number = member_at(object, path);
+    return json_is_number(number) ? json_number_value(number) : NAN;
+}
+
+bool flag_at(const json_t *object, const char *path)
+{
+    const json_t *flag = member_at(object, path);
+    return json_is_true(flag);
+}
+
+bool text_is(const json_t *object, const char *path, const char *text)
+{
+    return strcmp(text_at(object, path), text) == 0;
+}
+
+json_t *json_format(const char *format, ...)
+{
+    char text[8192];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return json_text(text);
+}
+
+void append_once(json_t *array, json_t *value)
+{
+    for (size_t index = 0; index < json_array_size(array); index++) {
+        if (json_equal(json_array_get(array, index), value)) {
+            json_decref(value);
+            return;
+        }
+    }
+    json_array_append_new(array, value);
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+void print_plain(FILE *out, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return;
+    for (char *at = text; *at; at++) {
+        if (iscntrl((unsigned char)*at) && *at != '\n')
+            *at = *at == '\t' ? ' ' : '?';
+    }
+    fputs(text, out);
+    free(text);
+}
