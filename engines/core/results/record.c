@@ -163,7 +163,8 @@ json_t *record_build(const struct job *job, enum record_stage stage, const struc
         overrule(&report, failure == FAULT_INTERRUPTED ? STATUS_INCONCLUSIVE : STATUS_ERROR,
                  fault->message);
     else if (stage == RECORD_PENDING)
-        overrule(&report, STATUS_ERROR, "the job never reported: it crashed or was killed");
+        overrule(&report, STATUS_ERROR,
+                 "the job never reported: it crashed, was killed or never started");
     else if (stage != RECORD_FINAL)
         overrule(&report, STATUS_INCONCLUSIVE, "nothing was run");
     else if (job->smoke)
