@@ -19,7 +19,7 @@ const struct option_spec model_option_specs[] = {
      .help = "A Hugging Face config.json, or its folder, to take the architecture from"},
     {"ai_model_family", OPTION_CHOICE, FIELD(family), "llama", ROLE_FACT, .choices = family_names,
      .help = "Which tensors a layer has"},
-    {"ai_layers", OPTION_COUNT, FIELD(layers), NULL, ROLE_FACT, .least = 1, .most = 4096,
+    {"ai_layers", OPTION_COUNT, FIELD(layers), NULL, ROLE_FACT, .least = 1, .most = 8192,
      .help = "The model's layers"},
     {"ai_hidden", OPTION_COUNT, FIELD(hidden), NULL, ROLE_FACT, .least = 2, .most = 1 << 20,
      .help = "The model's hidden size"},

@@ -197,7 +197,8 @@ void training_report(const struct training *training, const struct job *job, str
     const struct pass_record *all = &totals->training;
     double seconds = in_seconds(all->elapsed);
     double demand = demand_samples(training) * training->mean_sample_bytes;
-    uint64_t dropped = training->samples % (training->batch * training->world_streams);
+    uint64_t dropped = training->samples -
+                       training->schedule.epoch_steps * training->batch * training->world_streams;
     add_pass_metrics(report->metrics, all);
     report_count(report->metrics, "accelerators", job->options.accelerators);
     report_count(report->metrics, "epochs_finished", all->passes_finished);
