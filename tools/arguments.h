@@ -9,13 +9,12 @@
 enum flag_group {
     FLAGS_DIRECTORY = 1 << 0,
     FLAGS_JOB = 1 << 1,
-    FLAGS_OUT = 1 << 2,
-    FLAGS_DESCRIBE = 1 << 3,
-    FLAGS_RUN = 1 << 4,
-    FLAGS_SEARCH = 1 << 5,
-    FLAGS_COMPARE = 1 << 6,
-    FLAGS_JSON = 1 << 7,
-    FLAGS_MARKDOWN = 1 << 8,
+    FLAGS_OUTPUT = 1 << 2,
+    FLAGS_RUN = 1 << 3,
+    FLAGS_SEARCH = 1 << 4,
+    FLAGS_COMPARE = 1 << 5,
+    FLAGS_JSON = 1 << 6,
+    FLAGS_MARKDOWN = 1 << 7,
 };
 
 enum { SETS_MOST = 256 };
@@ -26,7 +25,8 @@ struct arguments {
     size_t operand_count;
     const char *directory, *accelerators, *accel_type, *size;
     const char *sets[SETS_MOST + 1];
-    const char *out, *describe, *repeat, *isolation, *most, *tolerance, *json, *markdown, *help;
+    const char *out, *describe, *repeat, *isolation, *most, *tolerance;
+    const char *json, *junit, *markdown, *help;
 };
 
 struct command {

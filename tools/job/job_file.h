@@ -42,6 +42,9 @@ char *read_typed_file(const char *path, struct fault *fault);
 
 json_t *job_sections(const json_t *job);
 
+/* Where an output folder keeps a section's profile. False unless the profile is a file. */
+bool profile_copy_path(char path[PATH_MAX], const char *folder, const json_t *job, size_t section);
+
 /* NULL for one of fio's own engines. */
 const struct engine *section_engine(const json_t *section);
 

@@ -61,6 +61,18 @@ static bool read_job(json_t *job, const char *name, json_t *variables, json_t *u
     return parsed;
 }
 
+/* A job that is run again from its output folder uses the profiles that were kept there. */
+static void use_kept_profiles(json_t *job, const char *folder)
+{
+    char copy[PATH_MAX];
+    size_t index;
+    json_t *section;
+    json_array_foreach (job_sections(job), index, section) {
+        if (profile_copy_path(copy, folder, job, index) && storage_exists(copy))
+            section_set(section, "ai_profile", copy);
+    }
+}
+
 /* For a job that does not refer to the flag's variable. */
 static bool apply_flag(json_t *job, const struct job_flag *flag, const char *value,
                        struct fault *fault)
@@ -266,8 +278,9 @@ static json_t *load(const struct arguments *arguments, const char *directory, st
         snprintf(inherited, sizeof inherited, "%s", variable ? variable : "");
         section_set(variables, flag->variable, value ? value : trim(inherited));
     }
-    if (!read_job(job, arguments->operands[0], variables, used, fault) ||
-        !apply_arguments(job, arguments, directory, used, fault)) {
+    if (read_job(job, arguments->operands[0], variables, used, fault))
+        use_kept_profiles(job, arguments->operands[0]);
+    if (fault->kind || !apply_arguments(job, arguments, directory, used, fault)) {
         json_decref(job);
         job = NULL;
     }

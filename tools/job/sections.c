@@ -12,6 +12,12 @@ json_t *job_sections(const json_t *job)
     return json_object_get(job, "sections");
 }
 
+bool profile_copy_path(char path[PATH_MAX], const char *folder, const json_t *job, size_t section)
+{
+    return *text_at(json_array_get(job_sections(job), section), "ai_profile") == '/' &&
+           snprintf(path, PATH_MAX, "%s/profile-%zu.ini", folder, section + 1) < PATH_MAX;
+}
+
 const struct engine *engine_named(const char *name)
 {
     const struct engine *const *engine = all_engines;

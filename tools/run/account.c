@@ -30,6 +30,7 @@ static json_t *entry_for(const json_t *section, const struct launch *launch)
     json_array_foreach (launch->records, index, record) {
         if (json_equal(json_object_get(record, "name"), name)) {
             json_decref(name);
+            json_object_del(record, RECORD_FILE_KEY);
             return json_incref(record);
         }
     }

@@ -23,6 +23,9 @@
 #define PATIENCE (GRACE + 150 * MILLISECOND)
 #define LOGGED_PROGRESS_INTERVAL (10 * SECOND)
 
+/* fio follows an engine's message with a line that adds only an errno and a source line. */
+#define ENGINE_ERROR_ECHO ", func=fio-ai, "
+
 enum { MESSAGES_KEPT = 8, POLL_MILLISECONDS = 25, CANNOT_RUN = 127 };
 
 struct watch {
@@ -62,10 +65,12 @@ static void end_line(struct watch *watch)
     watch->line[watch->length] = '\0';
     watch->length = 0;
     if (starts_with(watch->line, PROGRESS_PREFIX)) {
-        show_progress(watch, watch->line + strlen(PROGRESS_PREFIX));
-    } else if (*watch->line) {
+        if (watch->label)
+            show_progress(watch, watch->line + strlen(PROGRESS_PREFIX));
+    } else if (*watch->line && !strstr(watch->line, ENGINE_ERROR_ECHO)) {
         erase_progress(watch);
-        print_plain(stderr, "%s\n", watch->line);
+        if (watch->label)
+            print_plain(stderr, "%s\n", watch->line);
         if (json_array_size(watch->launch->messages) < MESSAGES_KEPT)
             append_once(watch->launch->messages, json_text(watch->line));
     }

@@ -24,6 +24,7 @@ static bool read_record(void *records, const struct storage_entry *entry, struct
     json_t *record = json_load_file(entry->path, 0, &error);
     if (!record)
         return fail_input(fault, "%s, line %d: %s", entry->path, error.line, error.text);
+    report_text(record, RECORD_FILE_KEY, basename(entry->path));
     json_array_append_new(records, record);
     return (number_at(record, "schema") == RECORD_SCHEMA && *text_at(record, "stage")) ||
            fail_input(fault, "%s is not a record of schema %d", entry->path, RECORD_SCHEMA);

@@ -13,9 +13,13 @@ struct launch {
     bool interrupted;
 };
 
-/* Runs a job of job_file.h once, showing progress after `label`. A failed run is not a fault. */
+/*
+ * Runs a job of job_file.h once. A failed run is not a fault. Progress is shown after `label`, and
+ * fio's messages as they come; a NULL label shows neither.
+ */
 bool launch_job(const json_t *job, const char *label, struct launch *launch, struct fault *fault);
 void launch_release(struct launch *launch);
 
-/* Adds the records in a folder, or the one in a file. */
+/* Adds the records in a folder, or the one in a file, each with its file's name under this key. */
+#define RECORD_FILE_KEY "file"
 bool records_read(json_t *records, const char *path, struct fault *fault);
