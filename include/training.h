@@ -62,3 +62,6 @@ void training_describe(const struct training *training, const struct job *job, s
 void training_progress(const struct training *training, const struct job *job, char *text,
                        size_t size);
 void training_report(const struct training *training, const struct job *job, struct report *report);
+
+/* The part of training_report that applies the sizing rule. */
+void training_judge_size(const struct training *training, struct report *report);

@@ -1,6 +1,8 @@
 #include "epoch.h"
 
 #include "numbers.h"
+#include "reader.h"
+#include "units.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,6 +21,8 @@ static const struct option_spec epoch_option_specs[] = {
      .help = "Folders that the files are dealt to, on each level"},
     {"ai_folder_depth", OPTION_COUNT, FIELD(folder_depth), "1", ROLE_FACT, .least = 1, .most = 8,
      .help = "Levels of folders"},
+    {"ai_log_bytes", OPTION_BYTES, FIELD(log.entry_bytes), "0", ROLE_FACT, .most = MIB,
+     .help = "Bytes appended to an inference log for each sample; 0 keeps no log"},
     {0},
 };
 
@@ -90,10 +94,34 @@ static bool resolve_existing(struct epoch *epoch, const struct job *job, struct 
     return true;
 }
 
-/* NumPy reads an npz in small steps. A direct reader gets no readahead, and asks for more. */
-static uint64_t natural_request_bytes(const struct epoch *epoch, const struct job *job)
+static void size_requests(struct epoch *epoch, const struct job *job)
 {
-    return job->fio.direct ? 4 * MIB : epoch->format == FORMAT_NPZ ? 256 * KIB : MIB;
+    /* A direct reader gets no readahead, and asks for more at a time. */
+    uint64_t natural = job->fio.direct ? 4 * MIB : MIB;
+    epoch->request_bytes = job_stream_bytes(job, natural);
+    epoch->reads_as_numpy = !job->fio.direct && !job->fio.request_bytes && !job->objects;
+    bool stepped = epoch->reads_as_numpy && epoch->format == FORMAT_NPZ;
+    double step = stepped ? NUMPY_STEP_BYTES : (double)epoch->request_bytes;
+    epoch->training.reads_per_sample = ceil(epoch->training.mean_sample_bytes / step) + 2 * stepped;
+}
+
+static double log_bytes_per_second(const struct epoch *epoch)
+{
+    const struct training *training = &epoch->training;
+    return ratio((double)(epoch->log.entry_bytes * training->batch * training->streams),
+                 in_seconds(training->step_time));
+}
+
+static uint64_t log_space(const struct epoch *epoch, const struct job *job)
+{
+    const struct training *training = &epoch->training;
+    double logged =
+        job->fio.time_based && training->step_time
+            ? log_bytes_per_second(epoch) * in_seconds(job->fio.runtime)
+            : (double)training->schedule.total_steps *
+                  (double)(epoch->log.entry_bytes * training->batch * training->streams);
+    return (uint64_t)fmin(logged,
+                          (double)(job_working_clones(job) * LOG_SEGMENTS * LOG_SEGMENT_BYTES));
 }
 
 static bool resolve(struct job *job, struct fault *fault)
@@ -101,16 +129,20 @@ static bool resolve(struct job *job, struct fault *fault)
     struct epoch *epoch = job->workload;
     struct training *training = &epoch->training;
     if (!training_check(training, job, fault) ||
-        !(job->options.dataset ? resolve_existing : resolve_generated)(epoch, job, fault))
+        !(job->options.dataset ? resolve_existing : resolve_generated)(epoch, job, fault) ||
+        !server_resolve(epoch, job, fault))
         return false;
 
-    epoch->request_bytes = job_request_bytes(job, natural_request_bytes(epoch, job));
-    training->reads_per_sample = ceil(training->mean_sample_bytes / (double)epoch->request_bytes);
+    size_requests(epoch, job);
     struct job_needs *needs = &job->needs;
     needs->tasks = training->streams * training->readers;
-    needs->depth = needs->descriptors = divide_up(needs->tasks, job_working_clones(job));
+    needs->writes = epoch->log.entry_bytes;
+    needs->depth = needs->descriptors =
+        divide_up(needs->tasks, job_working_clones(job)) + needs->writes;
     needs->buffer_bytes = smaller(epoch->request_bytes,
                                   larger(epoch->train.largest_read, epoch->valid.largest_read) + 1);
+    if (needs->writes)
+        needs->buffer_bytes = larger(needs->buffer_bytes, smaller(epoch->request_bytes, 64 * KIB));
     uint64_t allowed = job_descriptors_per_clone(job);
     epoch->kept_files = smaller(KEPT_FILES_MOST, (allowed - smaller(allowed, needs->depth)) / 4);
     /* Every worker has a batch in hand, however small the prefetch. */
@@ -121,6 +153,17 @@ static void describe(const struct job *job, struct report *plan)
 {
     const struct epoch *epoch = job->workload;
     training_describe(&epoch->training, job, plan);
+    if (epoch->log.entry_bytes) {
+        report_number(plan->metrics, "demand_write_bytes_per_second", log_bytes_per_second(epoch));
+        report_count(plan->metrics, "log_space_bytes", log_space(epoch, job));
+        report_line(plan, "inference log", "%s/s, and up to %s more space",
+                    show_bytes(log_bytes_per_second(epoch)).text,
+                    show_bytes((double)log_space(epoch, job)).text);
+    }
+    if (epoch_serves(epoch)) {
+        report_text(plan->metrics, "search_option", "ai_arrival_rate");
+        report_number(plan->metrics, "arrival_rate_per_second", epoch->arrivals.rate);
+    }
 }
 
 static bool lay_out(struct epoch *epoch, struct job *job, struct fault *fault)
@@ -140,6 +183,7 @@ static bool prepare(struct job *job, struct fault *fault)
     struct epoch *epoch = job->workload;
     return (job->options.dataset ? listing_adopt(&epoch->train.listing, job, fault)
                                  : lay_out(epoch, job, fault)) &&
+           log_files_prepare(&epoch->log, job, log_space(epoch, job), fault) &&
            training_prepare(&epoch->training, job, fault);
 }
 
@@ -147,6 +191,8 @@ static struct planner *start(const struct job *job, unsigned clone, struct tally
                              struct fault *fault)
 {
     const struct epoch *epoch = job->workload;
+    if (epoch_serves(epoch))
+        return server_create(job, clone, tally, fault);
     return training_start(&epoch->training, job, clone, loader_create(job, clone, tally, fault),
                           fault);
 }
@@ -154,14 +200,17 @@ static struct planner *start(const struct job *job, unsigned clone, struct tally
 static void progress(const struct job *job, char *text, size_t size)
 {
     const struct epoch *epoch = job->workload;
-    training_progress(&epoch->training, job, text, size);
+    if (!epoch_serves(epoch))
+        training_progress(&epoch->training, job, text, size);
 }
 
 static void report(const struct job *job, const struct tally *tally, struct report *report)
 {
-    (void)tally;
     const struct epoch *epoch = job->workload;
-    training_report(&epoch->training, job, report);
+    if (epoch_serves(epoch))
+        server_report(job, tally, report);
+    else
+        training_report(&epoch->training, job, report);
 }
 
 static void release(struct job *job)
@@ -177,8 +226,9 @@ const struct engine epoch_engine = {
     .workload_bytes = sizeof(struct epoch),
     .options = (const struct option_group[]){TRAINING_OPTION_GROUPS(FIELD(training)),
                                              {epoch_option_specs, 0},
+                                             {arrival_option_specs, FIELD(arrivals)},
                                              {0}},
-    .latencies = (const char *const[]){"sample", NULL},
+    .latencies = (const char *const[]){"sample", "query", NULL},
     .resolve = resolve,
     .describe = describe,
     .prepare = prepare,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { UNOPENED = -1, OPENING = -2 };
+enum { NUMPY_FIRST_BYTES = 4096, ZIP_END_BYTES = 22, TAG_ZIP_END = 1 };
 
 /* Eviction skips pages that a range covers only in part; this is the largest page in use. */
 #define EVICTION_GRAIN (64 * KIB)
@@ -98,6 +99,8 @@ bool reader_begin(struct reader *reader, struct reader_pool *pool, const struct 
     find_handle(reader, pool);
     reader->stage = READER_OPEN;
     skip_unwanted(reader);
+    reader->seeks_directory = reader->sample.is_npz && pool->reads_as_numpy;
+    reader->sample.is_npz &= !job_leaves_reads_on_gpu(pool->job);
     if (!reader->sample.is_npz)
         return true;
     if (!reader->checker && !(reader->checker = npz_checker_create()))
@@ -127,6 +130,14 @@ static void plan_read(const struct reader *reader, const struct reader_pool *poo
     op->kind = OP_READ;
     op->offset = align_down(reader->position, job->alignment);
     op->length = smaller(align_up(asked_end, job->alignment) - op->offset, pool->request_bytes);
+    if (reader->sample.is_npz && pool->reads_as_numpy)
+        op->length = smaller(op->length, op->offset ? NUMPY_STEP_BYTES : NUMPY_FIRST_BYTES);
+    if (reader->seeks_directory && op->offset) {
+        op->tag = TAG_ZIP_END;
+        op->offset = end - ZIP_END_BYTES;
+        op->length = ZIP_END_BYTES;
+    }
+    op->unseen = job_leaves_reads_on_gpu(job);
     op->needed = smaller(op->length, end - op->offset);
     op->file_size = reader->sample.file_bytes;
 }
@@ -189,6 +200,8 @@ bool reader_complete(struct reader *reader, const struct reader_pool *pool, cons
     }
     if (op->kind != OP_READ)
         reader->stage++;
+    else if (op->tag == TAG_ZIP_END)
+        reader->seeks_directory = false;
     else if (!take_bytes(reader, pool->job, op, fault))
         return false;
     skip_unwanted(reader);

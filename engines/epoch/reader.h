@@ -2,14 +2,22 @@
 #pragma once
 
 #include "npy.h"
+#include "numbers.h"
 #include "op.h"
 #include "samples.h"
 #include "timeline.h"
+
+/*
+ * NumPy reads an npz as a page at its start, the record at its end, then steps of this size. The
+ * small start keeps the kernel's readahead short, which matters on storage with high latency.
+ */
+#define NUMPY_STEP_BYTES (252 * KIB)
 
 /* What a clone's readers share. */
 struct reader_pool {
     const struct job *job;
     uint64_t request_bytes, probe_stride, samples_begun;
+    bool reads_as_numpy;
     /* Files of many samples stay open, as many of each set as `kept_most`. */
     struct kept_files {
         const struct sample_set *set;
@@ -33,7 +41,7 @@ struct reader {
     const char *path;
     enum reader_stage stage;
     int handle, *kept_handle;
-    bool opened, evicts, probes;
+    bool opened, evicts, probes, seeks_directory;
     uint64_t position;
     uint64_t started; /* the sample's first operation */
     struct load load; /* added to by each sample */

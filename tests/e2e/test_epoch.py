@@ -117,6 +117,12 @@ def test_samples_inside_files_are_each_read_once(slowfs):
     assert {read[1:] for read in reads} == {(100 * index, 100) for index in range(20)}
 
 
+def test_an_npz_is_read_in_the_order_numpy_reads_it(slowfs):
+    train(slowfs.path, ai_format="npz", ai_sample_size=300000 - 630, ai_files=6)
+    reads = [(c.offset, c.result) for c in slowfs.calls("read") if c.path.endswith("0.npz")]
+    assert reads == [(0, 4096), (299978, 22), (4096, 258048), (262144, 37856)]
+
+
 def test_leftovers_are_dropped_and_groups_share_a_stream(data):
     record = train(data, ai_files=29, ai_accelerators=8, ai_model_parallel=4, ai_epochs=2).record
     assert (record["steps"], record["samples"], record["dropped_samples"]) == (14, 56, 2)
@@ -176,7 +182,7 @@ def test_a_users_tree_is_read_as_it_is(data):
     for direct in (0, 1):
         record = run_fio(section("epoch", directory=data, ai_dataset=tree, direct=direct)).record
         linked = sum(path.stat().st_size for path in [*outside.iterdir(), tree / "file link"])
-        assert (record["samples"], record["bytes_read"]) == (6, 3_000_002 + linked)
+        assert (record["samples"], record["sample_bytes"]) == (6, 3_000_002 + linked)
     assert before == {path: path.stat().st_mtime_ns for path in data.rglob("*")}
 
 

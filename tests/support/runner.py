@@ -82,7 +82,7 @@ def run_fio(job, *, check=True, env=None, timeout=120, **command_options):
         os.chmod(folder, 0o777)
         run = run_command(fio_command(job, folder, **command_options), env or {}, timeout=timeout)
         run.records = read_records(folder)
-    assert not check or run.status == 0, run.stderr + run.stdout[:2000]
+    assert not check or run.status == 0, run.stderr + run.stdout.partition("{")[0]
     return run
 
 

@@ -74,7 +74,7 @@ static bool unescape_directory(char *directory)
     for (const char *in = directory; *in; in++) {
         if (*in == ':')
             return false;
-        in += in[0] == '\\' && in[1];
+        in += in[0] == '\\' && in[1] == ':';
         *out++ = *in;
     }
     *out = '\0';

@@ -28,12 +28,21 @@ static void end_all_jobs(void)
         fio_mark_td_terminate(fio_job_at(index));
 }
 
+/* As td_verror, whose text would name a line of this file. */
+static void set_error(struct thread_data *td, int number)
+{
+    if (td->error)
+        return;
+    td->error = number;
+    snprintf(td->verror, sizeof td->verror, "fio-ai: %s", strerror(number));
+}
+
 static void fail_job(struct thread_data *td, const struct fault *fault)
 {
     if (fault->kind == FAULT_INTERRUPTED)
         return;
     log_err("fio-ai: %s: %s\n", td->o.name, fault->message);
-    td_verror(td, fault->error_number ? fault->error_number : EIO, "fio-ai");
+    set_error(td, fault->error_number ? fault->error_number : EIO);
     end_all_jobs();
 }
 
@@ -117,7 +126,7 @@ int adapter_setup(struct thread_data *td, const struct engine *engine)
         section = td->subjob_number && td->o.create_serialize ? section_before(td)
                                                               : set_up_section(td, engine);
     else
-        td_verror(td, ENOMEM, "fio-ai");
+        set_error(td, ENOMEM);
     if (!section) {
         free(member);
         return 1;
@@ -163,7 +172,7 @@ static void conclude(struct thread_data *td, const struct job *job)
         fail_job(td, &fault);
     } else if (job->options.enforce && !job->smoke && status != STATUS_PASS) {
         log_err("fio-ai: %s: ai_enforce: the result is \"%s\"\n", td->o.name, status_names[status]);
-        td_verror(td, ETIME, "ai_enforce");
+        set_error(td, ETIME);
     }
 }
 

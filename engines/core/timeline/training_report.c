@@ -168,16 +168,21 @@ static void judge_utilisation(const struct training *training, const struct job 
                        au, with_first_steps);
 }
 
+void training_judge_size(const struct training *training, struct report *report)
+{
+    if (training->cache_ratio == 0 && training->samples < training->rule_samples)
+        report_not_comparable(
+            report, "the dataset has %s, and the sizing rule asks for %s",
+            show_bytes((double)training->samples * training->mean_sample_bytes).text,
+            show_bytes((double)training->rule_samples * training->mean_sample_bytes).text);
+}
+
 static void judge_cache(const struct training *training, const struct job *job,
                         const struct timeline_totals *totals, struct report *report)
 {
     bool caching = training->cache_ratio > 0;
     cache_share_report(report, pass_cache_share(job, &totals->training), caching);
-    if (!caching && training->samples < training->rule_samples)
-        report_not_comparable(
-            report, "the dataset has %s, and the sizing rule asks for %s",
-            show_bytes((double)training->samples * training->mean_sample_bytes).text,
-            show_bytes((double)training->rule_samples * training->mean_sample_bytes).text);
+    training_judge_size(training, report);
     if (!caching || !totals->listed)
         return;
     if (job->size_bytes || settings_origin(&job->settings, "ai_files") == ORIGIN_JOB ||
