@@ -52,6 +52,13 @@ def test_output_folder_keeps_the_profile_and_takes_another_directory(data):
     assert (job["steps"], job["setup"]["directory"]) == (4, str(data / "elsewhere"))
 
 
+def test_flag_reaches_the_same_sections_when_a_result_is_run_again(data):
+    text = small_job("free", ai_accelerators="${AI_ACCELERATORS}") + small_job(ai_accelerators=2)
+    run_job(data, text)
+    assert run_fio_ai("run", "out", "--accelerators", 3, "--out", "out", cwd=data).status == 0
+    assert [job["accelerators"] for job in read_result(data / "out")["jobs"]] == [3, 2]
+
+
 def test_job_saved_on_windows_with_stray_spaces_gives_the_same_result(data):
     (data / "part.inc").write_bytes(b"\xef\xbb\xbfai_batch = 2\r\n")
     typed = (

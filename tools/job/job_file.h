@@ -21,6 +21,13 @@
 /* Lines of a resolved job file that only this command reads. */
 #define NOTE_PREFIX "; fio-ai: "
 
+/*
+ * In a section, the options whose whole value was a flag's variable. It is kept in the resolved
+ * file, so that the flag reaches the same sections when that is run. No option has a capital.
+ */
+#define FOLLOWS_KEY "Follows"
+#define VALUE_VARIABLE "FIO_AI_VALUE_"
+
 /* The job that the arguments name, with their flags applied. */
 json_t *job_file_load(const struct arguments *arguments, struct fault *fault);
 

@@ -73,22 +73,33 @@ static void use_kept_profiles(json_t *job, const char *folder)
     }
 }
 
-/* For a job that does not refer to the flag's variable. */
+/* Of a job's sections, a flag goes to those with the strongest claim. */
+enum claim { CLAIM_NONE, CLAIM_ENGINE, CLAIM_OPTION, CLAIM_VARIABLE };
+
+static enum claim claim_of(const json_t *section, const char *option)
+{
+    return !section_engine(section)                                   ? CLAIM_NONE
+           : json_object_get(member_at(section, FOLLOWS_KEY), option) ? CLAIM_VARIABLE
+           : member_at(section, option)                               ? CLAIM_OPTION
+                                                                      : CLAIM_ENGINE;
+}
+
+/* For a job that does not refer to the flag's variable, or no longer does. */
 static bool apply_flag(json_t *job, const struct job_flag *flag, const char *value,
                        struct fault *fault)
 {
-    size_t index, having = 0, applied = 0;
+    size_t index;
     json_t *section;
+    enum claim strongest = CLAIM_NONE;
     json_array_foreach (job_sections(job), index, section)
-        having += json_object_get(section, flag->option) != NULL;
+        strongest = (enum claim)larger(strongest, claim_of(section, flag->option));
+    if (strongest < (flag_at(job, "shipped") ? CLAIM_VARIABLE : CLAIM_ENGINE))
+        return fail_input(fault, "%s does not apply to %s", flag->flag, text_at(job, "name"));
     json_array_foreach (job_sections(job), index, section) {
-        if (section_engine(section) && (!having || json_object_get(section, flag->option))) {
+        if (claim_of(section, flag->option) == strongest)
             section_set(section, flag->option, value);
-            applied++;
-        }
     }
-    return applied || fail_input(fault, "%s does not apply: %s uses none of fio-ai's engines",
-                                 flag->flag, text_at(job, "name"));
+    return true;
 }
 
 static void set_directory(json_t *section, const char *path)
@@ -107,7 +118,7 @@ static bool place_section(json_t *section, const char *directory, bool overridin
 {
     char path[PATH_MAX];
     bool placed = json_object_get(section, "directory") || json_object_get(section, "ai_url");
-    if (directory && (overriding || !placed)) {
+    if (directory && (overriding || !placed) && *text_at(section, "filename") != '/') {
         json_object_del(section, "ai_url");
         set_directory(section, directory);
     }
@@ -243,12 +254,7 @@ static bool apply_arguments(json_t *job, const struct arguments *arguments, cons
     json_t *section;
     for (const struct job_flag *flag = job_flags; flag < job_flags + COUNT_OF(job_flags); flag++) {
         const char *value = flag_value(arguments, flag);
-        if (!value || json_object_get(used, flag->variable))
-            continue;
-        /* A shipped job that has a use for a flag says so. A resolved one has no variables left. */
-        if (flag_at(job, "shipped") && json_object_get(used, "AI_DIR"))
-            return fail_input(fault, "%s does not apply to %s", flag->flag, text_at(job, "name"));
-        if (!apply_flag(job, flag, value, fault))
+        if (value && !json_object_get(used, flag->variable) && !apply_flag(job, flag, value, fault))
             return false;
     }
     tell_sections_apart(job_sections(job));
@@ -261,6 +267,8 @@ static bool apply_arguments(json_t *job, const struct arguments *arguments, cons
         if (!place_section(section, directory, overriding, fault) || !check_section(section, fault))
             return false;
         make_paths_absolute(section);
+        /* The verdict is in the exit status already, and fio's must mean an error. */
+        json_object_del(section, "ai_enforce");
     }
     tell_sections_apart(job_sections(job));
     return true;
@@ -295,6 +303,11 @@ json_t *job_file_load(const struct arguments *arguments, struct fault *fault)
     const char *given = directory_argument(arguments);
     if (given && !directory_resolve(given, path, fault))
         return NULL;
+    if (given &&
+        (strstr(path, "$ncpus") || strstr(path, "$pagesize") || strstr(path, "$mb_memory"))) {
+        fail_input(fault, "--dir \"%s\": fio would replace the $keyword in it", path);
+        return NULL;
+    }
     return load(arguments, given ? path : NULL, fault);
 }
 

@@ -97,6 +97,10 @@ static bool parse_option(struct parser *parser, char *line, struct fault *fault)
         return fail_input(fault, "expected a [section] before %s", option);
     if (text && !expand(parser, option, trim(text), value, fault))
         return false;
+    if (text && is_engine_option(option) && starts_with(trim(text), "${AI_"))
+        section_set(report_section(parser->section, FOLLOWS_KEY), option, NULL);
+    else
+        json_object_del(member_at(parser->section, FOLLOWS_KEY), option);
     if (text && !*value)
         return is_engine_option(option) || fail_input(fault, "%s has no value", option);
     section_set(parser->section, option, text ? value : NULL);
@@ -151,7 +155,9 @@ static void parse_note(struct parser *parser, char *note)
         json_object_set_new(parser->job, "shipped", json_boolean(*note == 's'));
     } else if (strcmp(note, "changed") == 0) {
         append_once(json_object_get(parser->job, "changed"), json_text(value));
-    } else {
+    } else if (strcmp(note, "follows") == 0 && parser->section) {
+        section_set(report_section(parser->section, FOLLOWS_KEY), value, NULL);
+    } else if (starts_with(note, VALUE_VARIABLE)) {
         section_set(parser->variables, note, value);
     }
 }

@@ -23,7 +23,7 @@ static void write_option(FILE *out, const char *option, const json_t *value, jso
         fprintf(out, "%s=%s\n", option, text);
     } else {
         char name[48];
-        snprintf(name, sizeof name, "FIO_AI_VALUE_%zu", json_object_size(environment) + 1);
+        snprintf(name, sizeof name, VALUE_VARIABLE "%zu", json_object_size(environment) + 1);
         section_set(environment, name, text);
         if (!secret)
             fprintf(out, NOTE_PREFIX "%s=%s\n", name, text);
@@ -40,9 +40,12 @@ static void write_section(FILE *out, json_t *section, json_t *environment)
     if (value)
         write_option(out, "ioengine", value, environment);
     json_object_foreach (section, option, value) {
-        if (strcmp(option, "ioengine") != 0 && (!plain || strcmp(option, "name") != 0))
+        if (!json_is_object(value) && strcmp(option, "ioengine") != 0 &&
+            (!plain || strcmp(option, "name") != 0))
             write_option(out, option, value, environment);
     }
+    json_object_foreach (member_at(section, FOLLOWS_KEY), option, value)
+        fprintf(out, NOTE_PREFIX "follows=%s\n", option);
 }
 
 char *job_file_text(const json_t *job, json_t *environment)

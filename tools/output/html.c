@@ -112,6 +112,19 @@ static void write_headlines(FILE *out, const json_t *job)
     }
 }
 
+static void write_search_answer(FILE *out, const json_t *search)
+{
+    char title[64];
+    double best = number_at(search, "best");
+    snprintf(title, sizeof title, "%s%s",
+             text_is(search, "option", "ai_accelerators") ? "accelerators" : "arrivals per second",
+             !(best > 0)                  ? ""
+             : flag_at(search, "bounded") ? " at most"
+                                          : " or more");
+    if (search)
+        write_tile(out, title, best > 0 ? show_metric("count", best).text : "none");
+}
+
 static void write_verdict(FILE *out, const json_t *result)
 {
     size_t index;
@@ -128,14 +141,7 @@ static void write_verdict(FILE *out, const json_t *result)
             ": <b>%s</b></h1><small>%s; %sfio-ai " FIO_AI_VERSION "</small>\n<div class=\"tiles\">",
             verdict_of(result), flag_at(result, "comparable") ? "Comparable" : "Not comparable",
             when);
-    if (member_at(result, "search"))
-        write_tile(out,
-                   text_is(result, "search.option", "ai_accelerators")
-                       ? "accelerators at most"
-                       : "arrivals per second at most",
-                   number_at(result, "search.best") > 0
-                       ? show_metric("", number_at(result, "search.best")).text
-                       : "none");
+    write_search_answer(out, member_at(result, "search"));
     if (json_array_size(result_jobs(result)) == 1)
         write_headlines(out, first);
     fputs("</div><ul>", out);

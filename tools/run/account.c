@@ -146,7 +146,7 @@ static void judge_run(json_t *result, const json_t *job, const struct launch *la
             fail_entry(result, "interrupted", "interrupted before the end");
     } else if (result_finished(result) && !launch->fio) {
         fail_entry(result, "io", "fio ended without printing its statistics");
-    } else if (record_status(result) == STATUS_PASS && launch->wait_status) {
+    } else if (result_finished(result) && launch->wait_status) {
         fail_entry(result, "io", "fio failed after the jobs had reported");
     }
 }
