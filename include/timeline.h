@@ -24,6 +24,8 @@ struct schedule {
     uint64_t eval_steps, eval_step_time, eval_every; /* no evaluation if eval_steps is 0 */
     uint64_t total_steps;                            /* of both kinds; NEVER if endless */
     uint64_t window; /* batches a loader may be ahead; 0 loads only while the accelerator waits */
+    uint64_t checkpoint_steps, checkpoint_epochs; /* between checkpoints; 0 is never */
+    bool checkpoint_at_end;
 };
 
 struct step_place {
@@ -36,6 +38,8 @@ struct step_place schedule_locate(const struct schedule *schedule, uint64_t step
 
 /* The steps up to the last of `training_steps`, and the evaluation pass that is then due. */
 uint64_t schedule_total_steps(const struct schedule *schedule, uint64_t training_steps);
+
+bool schedule_checkpoints_after(const struct schedule *schedule, uint64_t step);
 
 /* What went into batches. */
 struct load {
@@ -78,12 +82,16 @@ struct gate {
     uint64_t open_below; /* batches of steps below this may be loaded */
     uint64_t changes_at; /* NEVER if that depends on a delivery, which the crew announces */
     uint64_t steps_done;
+    uint64_t checkpoints_due, last_due_at;
     bool over;
     uint64_t news;
 };
 
 /* Brings the view up to date. False, at almost no cost, if nothing can have changed. */
 bool timeline_refresh(struct timeline *timeline, struct gate *gate, uint64_t now);
+
+/* Steps stop when a checkpoint falls due, and go on at `time`. That stop is in no pass's time. */
+void timeline_resume(struct timeline *timeline, uint64_t time);
 
 /* Every clone may call these; the first call of each counts. */
 void timeline_restart(struct timeline *timeline, uint64_t now);

@@ -1,7 +1,8 @@
-/* What the training engines share: options, dataset sizing, the schedule and the verdict. */
+/* What the training engines share: options, sizing, the schedule, checkpoints and the verdict. */
 #pragma once
 
 #include "engine.h"
+#include "saving.h"
 #include "timeline.h"
 
 struct training {
@@ -11,6 +12,9 @@ struct training {
     uint64_t eval_every, eval_files, eval_batch, eval_step_time;
     double au_target, cache_ratio;
     uint64_t client_memory;
+    uint64_t checkpoint_steps, checkpoint_epochs;
+    bool checkpoint_at_end;
+    struct saving saving;
 
     /* Derived. */
     uint64_t streams, world_streams, first_stream;
@@ -18,16 +22,18 @@ struct training {
     double mean_sample_bytes;
     double reads_per_sample; /* set by the engine, for the plan */
     uint64_t documented_bytes, rule_samples;
+    uint64_t checkpoints; /* at most so many fall due; NEVER if time decides */
     struct schedule schedule;
 };
 
 extern const struct option_spec training_option_specs[];
 
 /* The entries of an engine's option groups, for a `struct training` at this offset. */
-#define TRAINING_OPTION_GROUPS(offset)                                                             \
-    {                                                                                              \
-        training_option_specs, offset                                                              \
-    }
+// clang-format off
+#define TRAINING_OPTION_GROUPS(offset) \
+    {training_option_specs, offset}, \
+    SAVING_OPTION_GROUPS((offset) + offsetof(struct training, saving))
+// clang-format on
 
 /* First: checks the options against each other and works out the data streams. */
 bool training_check(struct training *training, const struct job *job, struct fault *fault);
@@ -50,11 +56,12 @@ bool training_schedule(struct training *training, struct job *job, uint64_t wind
 bool training_evicts(const struct training *training, const struct job *job, uint64_t epoch);
 
 struct timeline *training_timeline(const struct job *job);
+struct saving_shared *training_saves(const struct job *job);
 void *training_shared(const struct job *job);
 
 /* Each is called from the engine's hook of the same name. */
 bool training_prepare(struct training *training, struct job *job, struct fault *fault);
-/* The clone's planner: `loader`, which it takes over even on failure, and the timeline's upkeep. */
+/* The clone's planner: `loader`, which it takes over even on failure, the timeline and saves. */
 struct planner *training_start(const struct training *training, const struct job *job,
                                unsigned clone, struct planner *loader, struct fault *fault);
 void training_release(struct training *training);

@@ -22,3 +22,16 @@ uint64_t schedule_total_steps(const struct schedule *schedule, uint64_t training
     return training_steps +
            training_steps / (schedule->eval_every * schedule->epoch_steps) * schedule->eval_steps;
 }
+
+bool schedule_checkpoints_after(const struct schedule *schedule, uint64_t step)
+{
+    struct step_place place = schedule_locate(schedule, step);
+    uint64_t trained = place.epoch * schedule->epoch_steps + place.index + 1;
+    uint64_t epochs = schedule->checkpoint_epochs;
+    /* The last training step may still have an evaluation pass after it. */
+    return !place.evaluation &&
+           ((schedule->checkpoint_steps && trained % schedule->checkpoint_steps == 0) ||
+            (epochs && place.index + 1 == place.count && (place.epoch + 1) % epochs == 0) ||
+            (schedule->checkpoint_at_end &&
+             schedule_total_steps(schedule, trained) == schedule->total_steps));
+}

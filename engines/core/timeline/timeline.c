@@ -19,6 +19,8 @@ struct timeline {
     struct step_place place;
     bool running, restarted, finished;
     uint64_t step_start, step_end;
+    bool held; /* by a checkpoint */
+    uint64_t checkpoints_due, last_due_at;
 
     uint64_t origin; /* of the measurement; 0 until the run begins */
     uint64_t mark;   /* time up to here is accounted for */
@@ -108,6 +110,11 @@ static void end_step(struct timeline *timeline)
         timeline->pass.passes_finished = 1;
         close_pass(timeline);
     }
+    if (schedule_checkpoints_after(&timeline->schedule, timeline->done)) {
+        timeline->held = true;
+        timeline->checkpoints_due++;
+        timeline->last_due_at = timeline->step_end;
+    }
     timeline->place = schedule_locate(&timeline->schedule, ++timeline->done);
 }
 
@@ -121,7 +128,7 @@ static void advance(struct timeline *timeline, uint64_t now)
     const struct schedule *schedule = &timeline->schedule;
     if (!timeline->origin)
         timeline->origin = timeline->mark = timeline->step_end = crew_started_at(timeline->crew);
-    while (!is_over(timeline)) {
+    while (!is_over(timeline) && !timeline->held) {
         const struct slot *slot = &timeline->slots[timeline->done % SLOTS];
         if (timeline->running && now >= timeline->step_end) {
             end_step(timeline);
@@ -163,16 +170,31 @@ bool timeline_refresh(struct timeline *timeline, struct gate *gate, uint64_t now
     const struct schedule *schedule = &timeline->schedule;
     uint64_t done = timeline->done, taken = done + timeline->running;
     uint64_t pass_end = done - timeline->place.index + timeline->place.count;
+    /* A pass's loaders start with it, so a checkpoint before it gives them no lead. */
+    if (timeline->held && !timeline->place.index)
+        pass_end = done;
     *gate = (struct gate){
         .open_below = smaller(schedule->window ? taken + schedule->window : done + 1,
                               smaller(pass_end, schedule->total_steps)),
         .changes_at = timeline->running ? timeline->step_end : NEVER,
         .steps_done = done,
+        .checkpoints_due = timeline->checkpoints_due,
+        .last_due_at = timeline->last_due_at,
         .over = is_over(timeline),
         .news = news,
     };
     crew_unlock(timeline->crew);
     return true;
+}
+
+void timeline_resume(struct timeline *timeline, uint64_t time)
+{
+    crew_lock(timeline->crew);
+    timeline->held = false;
+    timeline->step_end = time;
+    timeline->mark = larger(timeline->mark, time);
+    crew_unlock(timeline->crew);
+    crew_announce(timeline->crew);
 }
 
 void timeline_restart(struct timeline *timeline, uint64_t now)
@@ -181,7 +203,8 @@ void timeline_restart(struct timeline *timeline, uint64_t now)
     advance(timeline, now);
     if (!timeline->restarted && !timeline->finished) {
         timeline->restarted = true;
-        timeline->origin = timeline->mark = now;
+        timeline->origin = now;
+        timeline->mark = larger(timeline->mark, now);
         timeline->pass = (struct pass_record){0};
         memset(&timeline->totals, 0, sizeof timeline->totals);
     }
@@ -192,7 +215,7 @@ void timeline_finish(struct timeline *timeline, uint64_t now)
 {
     crew_lock(timeline->crew);
     advance(timeline, now);
-    if (!is_over(timeline))
+    if (!is_over(timeline) && !timeline->held)
         account(timeline, now);
     close_pass(timeline);
     timeline->finished = true;

@@ -42,5 +42,11 @@ const struct option_spec training_option_specs[] = {
              "and only the first epoch evicts"},
     {"ai_client_memory", OPTION_BYTES, FIELD(client_memory), .least = 1,
      .help = "The memory that sizing assumes per host, if not this host's"},
+    {"ai_checkpoint_steps", OPTION_COUNT, FIELD(checkpoint_steps), "0", ROLE_SCENARIO, .most = 1e12,
+     .help = "Saves a checkpoint every so many steps; 0 is never"},
+    {"ai_checkpoint_epochs", OPTION_COUNT, FIELD(checkpoint_epochs), "0", ROLE_SCENARIO,
+     .most = 1e6, .help = "Saves a checkpoint every so many epochs; 0 is never"},
+    {"ai_checkpoint_at_end", OPTION_FLAG, FIELD(checkpoint_at_end), "0", ROLE_SCENARIO,
+     .help = "Saves a checkpoint after the last step"},
     {0},
 };

@@ -33,6 +33,16 @@ static double planned_seconds(const struct training *training, const struct job 
                     (double)evaluating * in_seconds(schedule->eval_step_time));
 }
 
+/* Per second of training. */
+static double demand_checkpoint_bytes(const struct training *training, double run_seconds)
+{
+    uint64_t steps = training->checkpoint_steps
+                         ? training->checkpoint_steps
+                         : training->checkpoint_epochs * training->schedule.epoch_steps;
+    double seconds = steps ? (double)steps * in_seconds(training->step_time) : run_seconds;
+    return seconds > 0 ? saving_mean_bytes(&training->saving) / seconds : NAN;
+}
+
 void training_describe(const struct training *training, const struct job *job, struct report *plan)
 {
     double mean = training->mean_sample_bytes, samples_per_second = demand_samples(training);
@@ -60,6 +70,13 @@ void training_describe(const struct training *training, const struct job *job, s
         .seconds = planned_seconds(training, job),
         .search_option = training->step_time ? "ai_accelerators" : NULL,
     };
+    if (training->checkpoints) {
+        struct slice_size space = saving_space(&training->saving, training->checkpoints);
+        saving_describe(&training->saving, job, plan);
+        figures.space_bytes += space.bytes;
+        figures.files += space.files;
+        figures.write_bytes_per_second = demand_checkpoint_bytes(training, figures.seconds);
+    }
     report_plan(plan, &figures);
 }
 
@@ -225,5 +242,8 @@ void training_report(const struct training *training, const struct job *job, str
                 ratio((double)all->load.samples, seconds), all->load.samples, all->steps,
                 show_seconds(seconds).text, dropped * all->passes_finished);
     report_passes(job, totals, report);
+    if (training->checkpoints)
+        saving_report(&training->saving, job, training_saves(job),
+                      all->elapsed + totals->evaluation.elapsed, report);
     judge_cache(training, job, totals, report);
 }

@@ -25,6 +25,8 @@ static void shorten_for_smoke(struct training *training)
     training->epochs = smaller(training->epochs, SMOKE_EPOCHS);
     training->eval_every = smaller(training->eval_every, training->epochs);
     training->steps = smaller(training->steps, SMOKE_EPOCHS * SMOKE_STEPS);
+    training->checkpoint_steps = smaller(training->checkpoint_steps, SMOKE_STEPS);
+    training->checkpoint_epochs = smaller(training->checkpoint_epochs, training->epochs);
 }
 
 bool training_check(struct training *training, const struct job *job, struct fault *fault)
@@ -174,6 +176,30 @@ static bool refuse_small(const char *what, uint64_t samples, uint64_t batch, uin
                       what, samples, batch * streams, batch, streams);
 }
 
+static bool schedule_checkpoints(struct training *training, struct job *job, uint64_t steps,
+                                 struct fault *fault)
+{
+    struct schedule *schedule = &training->schedule;
+    schedule->checkpoint_steps = training->checkpoint_steps;
+    schedule->checkpoint_epochs = training->checkpoint_epochs;
+    schedule->checkpoint_at_end = training->checkpoint_at_end;
+    bool periodic = training->checkpoint_steps || training->checkpoint_epochs;
+    if (!periodic && !training->checkpoint_at_end)
+        return saving_refuse_options(job, NULL,
+                                     "without ai_checkpoint_steps, ai_checkpoint_epochs or "
+                                     "ai_checkpoint_at_end",
+                                     fault);
+    uint64_t count = training->checkpoint_at_end;
+    if (training->checkpoint_steps)
+        count += steps / training->checkpoint_steps;
+    if (training->checkpoint_epochs)
+        count += steps / schedule->epoch_steps / training->checkpoint_epochs;
+    training->checkpoints = !job->fio.time_based ? count : periodic ? NEVER : 0;
+    /* A shipped job's checkpoints may never fall due in a shorter run, or in an endless one. */
+    return !training->checkpoints || (saving_resolve_state(&training->saving, job, fault) &&
+                                      saving_resolve(&training->saving, job, fault));
+}
+
 bool training_schedule(struct training *training, struct job *job, uint64_t window,
                        struct fault *fault)
 {
@@ -199,9 +225,9 @@ bool training_schedule(struct training *training, struct job *job, uint64_t wind
     schedule->total_steps = schedule_total_steps(schedule, job->fio.time_based ? NEVER : steps);
 
     job->needs.reads = true;
-    job->needs.shared_bytes += timeline_bytes();
+    job->needs.shared_bytes += timeline_bytes() + sizeof(struct saving_shared);
     job->needs.expected_bytes =
         whole((double)steps * (double)(training->batch * training->streams) *
               training->mean_sample_bytes);
-    return true;
+    return schedule_checkpoints(training, job, steps, fault);
 }
