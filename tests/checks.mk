@@ -99,3 +99,7 @@ bench: test-parts
 
 fidelity: test-parts
 	@$(TEST_ENVIRONMENT) $(PYTHON) -m pytest -s $(or $(TESTS),tests/fidelity) $(PYTEST_FLAGS)
+
+.PHONY: docs
+docs: test-parts
+	@$(TEST_ENVIRONMENT) $(PYTHON) -m support.manual
