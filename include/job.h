@@ -9,6 +9,7 @@
 
 struct engine;
 struct job_totals;
+struct report;
 
 /* fio's own options. */
 struct job_request {
@@ -75,7 +76,7 @@ struct job {
     bool resolved;
 
     /* Known once the job is prepared. */
-    enum transport_kind transport;
+    enum transport_kind transport; /* until then as asked, or s3: see transport_for_untimed_work */
     bool local, hides_cache, in_memory; /* see storage_facts */
     uint64_t alignment;                 /* of direct transfers; 1 when buffered */
     unsigned clones;                    /* those that have work */
@@ -133,6 +134,9 @@ bool job_leaves_reads_on_gpu(const struct job *job);
 
 /* Whether reads should first evict: invalidate=1, and not direct. */
 bool job_evicts(const struct job *job);
+
+/* Adds what the transport has to say about a finished run. */
+void job_report_transport(const struct job *job, struct report *report);
 
 /* A line of progress, for the fio-ai command. Does nothing under plain fio. */
 void job_progress(const struct job *job, const char *format, ...)

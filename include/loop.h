@@ -19,6 +19,7 @@ struct io_stats {
     struct series bytes_over_time[2];
     struct histogram latency[OP_KINDS];
     struct histogram lag; /* how long a completion or a due timer may have gone unnoticed */
+    struct transport_stats transport;
 };
 
 struct loop_config {

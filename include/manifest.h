@@ -54,5 +54,9 @@ struct removal {
     uint64_t kept; /* entries that no manifest lists */
 };
 
+/* Deletes the files and folders that a saved manifest owns, and keeps it. Hold its folder's lock.
+ */
+bool manifest_empty(const struct manifest *manifest, struct removal *removal, struct fault *fault);
+
 /* Deletes what the manifests under <directory>/fio-ai/ list, and then the manifests. */
 bool manifest_clean(const char *directory, struct removal *removal, struct fault *fault);

@@ -25,7 +25,8 @@ enum op_kind {
     OP_ALLOCATE, /* reserves a range, extending the file */
     OP_TRUNCATE, /* to `length` */
     OP_EVICT,    /* drops a range from the page cache; `length` 0 is the whole file */
-    OP_PROBE,    /* result: the bytes of a range in the page cache, or -ENODATA if unknowable */
+    /* A range that passes the file's end is judged by the part before it. */
+    OP_PROBE, /* result: the bytes of a range in the page cache, or -ENODATA if unknowable */
     OP_KINDS,
 };
 
@@ -34,9 +35,13 @@ enum open_flag {
     OPEN_CREATE = 1 << 1, /* an existing file keeps its content */
     OPEN_NEW = 1 << 2,    /* fails if the file exists */
     OPEN_DIRECT = 1 << 3,
-    OPEN_RANDOM = 1 << 4, /* no readahead */
-    OPEN_FOLDER = 1 << 5, /* to sync it */
+    OPEN_RANDOM = 1 << 4,   /* no readahead */
+    OPEN_FOLDER = 1 << 5,   /* to sync it */
+    CLOSE_ABANDON = 1 << 6, /* the run has ended: an unfinished object is dropped, not stored */
 };
+
+/* As `tolerated`: every errno reaches the planner. */
+enum { TOLERATE_ANY = -1 };
 
 /* The way by which a transfer's bytes went, where a transport has several. */
 enum route {
@@ -55,7 +60,7 @@ enum retry_cause { RETRY_THROTTLED, RETRY_SERVER_ERROR, RETRY_CONNECTION, RETRY_
 /* What a transport tells the record about an operation. */
 struct op_notes {
     uint8_t route, gpu;
-    uint8_t requests, retries[RETRY_CAUSES]; /* HTTP's; `requests` includes the retries */
+    uint16_t requests, retries[RETRY_CAUSES]; /* HTTP's; `requests` includes the retries */
 };
 
 struct op {
@@ -91,6 +96,11 @@ struct op {
 static inline bool op_is_transfer(const struct op *op)
 {
     return op->kind == OP_READ || op->kind == OP_WRITE;
+}
+
+static inline bool op_tolerates(const struct op *op, int error)
+{
+    return op->tolerated == error || op->tolerated == TOLERATE_ANY;
 }
 
 const char *op_kind_name(enum op_kind kind);

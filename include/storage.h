@@ -1,10 +1,13 @@
-/* Untimed access to the storage under test: looking, listing and small files. */
+/* Untimed access to the storage under test: looking, listing and small files. A path may be
+ * s3://bucket/key. */
 #pragma once
 
 #include "fault.h"
 
 #include <stddef.h>
 #include <stdint.h>
+
+bool storage_is_url(const char *path);
 
 struct storage_facts {
     bool local;       /* a file system in this kernel, which knows when it would block */
@@ -32,6 +35,12 @@ bool storage_flush(const char *path, struct fault *fault);
 
 /* A whole file with a NUL after it, for the caller to free. */
 char *storage_read_file(const char *path, size_t most_bytes, size_t *bytes, struct fault *fault);
+
+bool storage_file_bytes(const char *path, uint64_t *bytes, struct fault *fault);
+
+/* Fails if the file ends before the range does. */
+bool storage_read_range(const char *path, uint64_t offset, void *buffer, size_t length,
+                        struct fault *fault);
 
 /* Replaces a file atomically and durably, by way of `<path>.new`. */
 bool storage_write_file(const char *path, const char *text, struct fault *fault);

@@ -22,8 +22,9 @@ extern const char *const transport_names[];
 
 struct transport_config {
     unsigned depth;
-    bool local;   /* the kernel can tell when an operation here would block */
-    int doorbell; /* an eventfd that ends a wait early and is then emptied, or -1 */
+    size_t buffer_bytes; /* of the longest transfer */
+    bool local;          /* the kernel can tell when an operation here would block */
+    int doorbell;        /* an eventfd that ends a wait early and is then emptied, or -1 */
 };
 
 struct transport {
@@ -39,6 +40,21 @@ struct transport {
 
 /* Turns `auto` into what works on this host, and refuses a choice that does not. */
 bool transport_choose(enum transport_kind *kind, struct fault *fault);
+
+/* For untimed work beside a job that uses `kind`: plain file access in place of pmem2 and cufile.
+ */
+enum transport_kind transport_for_untimed_work(enum transport_kind kind);
+
+/* What the notes on a run's operations add up to. */
+struct transport_stats {
+    uint64_t route_bytes[ROUTES];
+    uint64_t unseen_bytes;
+    uint64_t gpus_used; /* a bit for each */
+    uint64_t requests, retries[RETRY_CAUSES];
+};
+
+void transport_stats_add(struct transport_stats *stats, const struct op *op);
+void transport_stats_merge(struct transport_stats *total, const struct transport_stats *part);
 
 struct transport *transport_create(enum transport_kind kind, const struct transport_config *config,
                                    struct fault *fault);

@@ -237,7 +237,7 @@ bool shards_count(struct shard_set *set, struct job *job, const struct census_li
         return true;
     if (!(set->counted = calloc(set->listing.count, sizeof *set->counted)))
         return fail_memory(fault);
-    enum transport_kind transport = job->options.transport;
+    enum transport_kind transport = transport_for_untimed_work(job->transport);
     if (!transport_choose(&transport, fault) ||
         !job_inspect_storage(job, listing_path(&set->listing, 0), fault))
         return false;

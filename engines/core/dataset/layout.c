@@ -22,16 +22,19 @@ struct layout {
     uint64_t missing_files, missing_bytes;
 };
 
-static uint64_t parts_per_file(const struct file_family *family)
+static uint64_t parts_per_file(const struct layout *layout, const struct file_family *family)
 {
-    return family->divisible ? larger(1, divide_up(family->mean_bytes, PART_BYTES)) : 1;
+    /* An object has one writer. */
+    return family->divisible && !layout->job->objects
+               ? larger(1, divide_up(family->mean_bytes, PART_BYTES))
+               : 1;
 }
 
 static uint64_t parts_written(const struct layout *layout, const struct file_family *family)
 {
     const json_t *written = json_object_get(layout->manifest.json, "written");
     json_int_t parts = json_integer_value(json_object_get(written, family->name));
-    return smaller(parts > 0 ? (uint64_t)parts : 0, family->files * parts_per_file(family));
+    return smaller(parts > 0 ? (uint64_t)parts : 0, family->files * parts_per_file(layout, family));
 }
 
 static bool survey(struct layout *layout, json_t *shape, struct fault *fault)
@@ -44,7 +47,7 @@ static bool survey(struct layout *layout, json_t *shape, struct fault *fault)
     layout->missing_files = 0;
     for (const struct file_family *family = layout->families; family < layout->families_end;
          family++) {
-        uint64_t per_file = parts_per_file(family);
+        uint64_t per_file = parts_per_file(layout, family);
         uint64_t parts = family->files * per_file - parts_written(layout, family);
         layout->missing_files += divide_up(parts, per_file);
         bytes += (double)parts * (double)family->mean_bytes / (double)per_file;
@@ -75,15 +78,15 @@ static bool write_family(struct layout *layout, const struct file_family *family
 {
     const struct job *job = layout->job;
     /* Whole blocks, since a smaller direct write makes the file system zero the rest. */
-    uint64_t alignment = job->fio.direct ? larger(job->alignment, 4 * KIB) : 1;
+    uint64_t alignment = job->fio.direct && !job->objects ? larger(job->alignment, 4 * KIB) : 1;
     struct part_supply supply = {
         .family = family,
         .dataset = layout->dataset,
-        .parts_per_file = parts_per_file(family),
-        .end = family->files * parts_per_file(family),
+        .parts_per_file = parts_per_file(layout, family),
+        .end = family->files * parts_per_file(layout, family),
         .request_bytes =
             align_up(smaller(MIB, 2 * family->mean_bytes + 1), larger(alignment, 4096)),
-        .direct = job->fio.direct,
+        .direct = job->fio.direct || job->objects,
         .alignment = alignment,
         .next = parts_written(layout, family),
     };

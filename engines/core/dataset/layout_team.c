@@ -94,7 +94,7 @@ static bool start_worker(struct team *team, unsigned lanes, struct fault *fault)
     struct worker *worker = &team->workers[team->started];
     worker->config = (struct loop_config){
         .planner = part_writer_create(supply, lanes, fault),
-        .transport = team->job->transport,
+        .transport = transport_for_untimed_work(team->job->transport),
         .local = team->job->local,
         .depth = (unsigned)larger(lanes, smaller(lanes * WRITES_PER_PART, LANES_MOST)),
         .buffer_bytes = supply->request_bytes,

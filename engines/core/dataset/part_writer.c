@@ -81,6 +81,7 @@ static bool plan_write(struct part_supply *supply, struct lane *lane, struct pla
     rendering->offset += rendering->length;
     if (rendering->length < asked)
         lane->end = lane->file_bytes = rendering->offset;
+    op->file_size = lane->file_bytes == NEVER ? 0 : lane->file_bytes;
     return true;
 }
 

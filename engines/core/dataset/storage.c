@@ -1,6 +1,8 @@
 #include "storage.h"
 
+#include "bucket.h"
 #include "numbers.h"
+#include "random.h"
 #include "text.h"
 #include "units.h"
 
@@ -12,15 +14,27 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #define ZFS_MAGIC 0x2fc12fc1
 #define GPFS_MAGIC 0x47504653
 
+bool storage_is_url(const char *path)
+{
+    return strncmp(path, BUCKET_SCHEME, strlen(BUCKET_SCHEME)) == 0;
+}
+
 bool storage_inspect(const char *path, struct storage_facts *facts, struct fault *fault)
 {
+    if (storage_is_url(path)) {
+        *facts = (struct storage_facts){
+            .block_bytes = 1, .free_bytes = UINT64_MAX, .free_inodes = UINT64_MAX};
+        return bucket_probe(path, fault);
+    }
     struct statfs system;
     if (statfs(path, &system) != 0)
         return fail_errno(fault, "inspect", path);
@@ -55,6 +69,10 @@ bool storage_check_room(const char *folder, uint64_t bytes, uint64_t files, stru
 
 bool storage_direct_alignment(const char *file, uint64_t *alignment, struct fault *fault)
 {
+    if (storage_is_url(file)) {
+        *alignment = 1;
+        return true;
+    }
     int handle = open(file, O_RDONLY | O_DIRECT | O_CLOEXEC);
     if (handle < 0 && errno == EINVAL)
         return fail_input(fault, "direct=1: the file system of %s takes no direct I/O", file);
@@ -73,12 +91,12 @@ bool storage_direct_alignment(const char *file, uint64_t *alignment, struct faul
 
 bool storage_exists(const char *path)
 {
-    return access(path, F_OK) == 0;
+    return storage_is_url(path) ? bucket_exists(path) : access(path, F_OK) == 0;
 }
 
 bool storage_make_folder(const char *path, struct fault *fault)
 {
-    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+    if (storage_is_url(path) || mkdir(path, 0777) == 0 || errno == EEXIST)
         return true;
     const char *slash = strrchr(path, '/');
     if (errno != ENOENT || !slash || slash == path)
@@ -102,7 +120,7 @@ static bool sync_path(const char *path, int (*sync_call)(int), struct fault *fau
 
 bool storage_flush(const char *path, struct fault *fault)
 {
-    return sync_path(path, syncfs, fault);
+    return storage_is_url(path) || sync_path(path, syncfs, fault);
 }
 
 static char *read_all(FILE *file, const char *path, size_t most_bytes, size_t *bytes,
@@ -137,6 +155,8 @@ static char *read_all(FILE *file, const char *path, size_t most_bytes, size_t *b
 
 char *storage_read_file(const char *path, size_t most_bytes, size_t *bytes, struct fault *fault)
 {
+    if (storage_is_url(path))
+        return bucket_read(path, most_bytes, bytes, fault);
     FILE *file = fopen(path, "re");
     if (!file) {
         fail_errno(fault, "open", path);
@@ -145,6 +165,43 @@ char *storage_read_file(const char *path, size_t most_bytes, size_t *bytes, stru
     char *text = read_all(file, path, most_bytes, bytes, fault);
     fclose(file);
     return text;
+}
+
+bool storage_file_bytes(const char *path, uint64_t *bytes, struct fault *fault)
+{
+    if (storage_is_url(path))
+        return bucket_size(path, bytes, fault);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return fail_errno(fault, "inspect", path);
+    *bytes = (uint64_t)status.st_size;
+    return S_ISREG(status.st_mode) || fail_input(fault, "%s is not a regular file", path);
+}
+
+static bool read_file_range(const char *path, uint64_t offset, void *buffer, size_t *length,
+                            struct fault *fault)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_errno(fault, "open", path);
+    bool placed = fseeko(file, (off_t)offset, SEEK_SET) == 0;
+    *length = placed ? fread(buffer, 1, *length, file) : 0;
+    bool done = (placed && !ferror(file)) || fail_errno(fault, "read", path);
+    fclose(file);
+    return done;
+}
+
+bool storage_read_range(const char *path, uint64_t offset, void *buffer, size_t length,
+                        struct fault *fault)
+{
+    size_t got = length;
+    if (!(storage_is_url(path) ? bucket_read_range : read_file_range)(path, offset, buffer, &got,
+                                                                      fault))
+        return false;
+    return got == length ||
+           fail_io(fault, ENODATA,
+                   "%s is short: it has nothing at offset %" PRIu64 ", expected %" PRIu64 " bytes",
+                   path, offset + got, offset + length);
 }
 
 static bool write_durably(const char *path, const char *text, struct fault *fault)
@@ -163,6 +220,8 @@ static bool write_durably(const char *path, const char *text, struct fault *faul
 
 bool storage_write_file(const char *path, const char *text, struct fault *fault)
 {
+    if (storage_is_url(path))
+        return bucket_write(path, text, fault);
     char other[PATH_MAX];
     if (snprintf(other, sizeof other, "%s.new", path) >= PATH_MAX)
         return fail_input(fault, "the path %s is too long", path);
@@ -176,8 +235,26 @@ bool storage_write_file(const char *path, const char *text, struct fault *fault)
     return sync_path(slash ? other : ".", fsync, fault);
 }
 
+/* A bucket has no locks. An abstract socket's name has one holder, and goes when that one does. */
+static int try_lock_url(const char *url, struct fault *fault)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const char *endpoint = getenv("AWS_ENDPOINT_URL_S3") ?: getenv("AWS_ENDPOINT_URL") ?: "";
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fio-ai-%016" PRIx64,
+             hash_text(hash_text(0, endpoint), url));
+    int handle = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (handle >= 0 && bind(handle, (struct sockaddr *)&name, sizeof name) == 0)
+        return handle;
+    if (errno != EADDRINUSE)
+        fail_errno(fault, "lock", url);
+    storage_unlock(handle);
+    return -1;
+}
+
 int storage_try_lock(const char *folder, struct fault *fault)
 {
+    if (storage_is_url(folder))
+        return try_lock_url(folder, fault);
     int handle = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (handle < 0) {
         fail_errno(fault, "open", folder);
@@ -222,6 +299,8 @@ bool storage_walk(const char *root,
                   bool (*visit)(void *context, const struct storage_entry *entry, struct fault *),
                   void *context, struct fault *fault)
 {
+    if (storage_is_url(root))
+        return bucket_walk(root, visit, context, fault);
     FTS *tree = fts_open((char *[]){(char *)root, NULL}, FTS_LOGICAL, by_name);
     if (!tree)
         return fail_errno(fault, "list", root);

@@ -90,6 +90,7 @@ static void add_to_totals(struct clone *clone, uint64_t ended, struct job_totals
     for (unsigned kind = 0; kind < OP_KINDS; kind++)
         histogram_merge(&totals->io.latency[kind], &io->latency[kind]);
     histogram_merge(&totals->io.lag, &io->lag);
+    transport_stats_merge(&totals->io.transport, &io->transport);
     for (unsigned slot = 0; slot < TALLY_COUNTERS; slot++)
         totals->tally.counters[slot] += clone->tally.counters[slot];
     for (unsigned slot = 0; slot < TALLY_LATENCIES; slot++)

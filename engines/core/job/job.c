@@ -2,6 +2,7 @@
 
 #include "clone.h"
 #include "host.h"
+#include "job_transport.h"
 #include "numbers.h"
 #include "storage.h"
 #include "units.h"
@@ -127,7 +128,7 @@ bool job_resolve(struct job *job, const struct option_value *values, size_t valu
                  struct fault *fault)
 {
     if (!read_options(job, values, value_count, fault) || !read_size(job, fault) ||
-        !check_ranks(&job->options, fault))
+        !check_ranks(&job->options, fault) || !job_resolve_transport(job, fault))
         return false;
     if (job->fio.request_bytes > REQUEST_MOST)
         return fail_input(fault, "bs: expected at most 1g");
@@ -150,7 +151,8 @@ static bool check_descriptors(const struct job *job, struct fault *fault)
 static unsigned choose_depth(const struct job *job)
 {
     uint64_t memory_share = job->memory_bytes / 4 / job->clones;
-    uint64_t affordable = memory_share / job_buffer_bytes(job);
+    uint64_t gathered = job->objects && job->needs.writes ? OBJECT_PART_BYTES : 0;
+    uint64_t affordable = memory_share / (job_buffer_bytes(job) + gathered);
     return job->fio.depth
                ? job->fio.depth
                : (unsigned)larger(1, smaller(job->needs.depth, smaller(affordable, DEPTH_MOST)));
@@ -161,8 +163,7 @@ bool job_prepare(struct job *job, struct fault *fault)
     if (job->needs.writes && job->fio.read_only)
         return fail_input(fault, "--readonly: this job writes");
     job->clones = job_working_clones(job);
-    job->transport = job->options.transport;
-    if (!transport_choose(&job->transport, fault) || !check_descriptors(job, fault) ||
+    if (!job_prepare_transport(job, fault) || !check_descriptors(job, fault) ||
         !(job->crew = crew_create(job->clones, fault)) ||
         !(job->totals = shared_memory_create(sizeof *job->totals, fault)) ||
         (job->needs.shared_bytes &&
@@ -180,6 +181,10 @@ bool job_inspect_storage(struct job *job, const char *file, struct fault *fault)
 {
     struct storage_facts facts;
     uint64_t alignment = 1;
+    if (storage_is_url(file) != job->objects)
+        return fail_input(fault, "%s: one job cannot use both files and objects", file);
+    if (job->objects)
+        return true;
     if (!storage_inspect(file, &facts, fault) ||
         (job->fio.direct && !storage_direct_alignment(file, &alignment, fault)))
         return false;

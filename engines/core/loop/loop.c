@@ -83,6 +83,7 @@ struct loop *loop_create(const struct loop_config *config, struct fault *fault)
     loop->config = *config;
     struct transport_config transport = {
         .depth = config->depth,
+        .buffer_bytes = config->buffer_bytes,
         .local = config->local,
         .doorbell = crew_doorbell(config->crew, config->member),
     };
@@ -197,6 +198,10 @@ void loop_issue(struct loop *loop, void *token)
 static void deliver(struct loop *loop, struct op *op)
 {
     loop->in_flight--;
+    if (loop->config.transport > TRANSPORT_SYNC) {
+        transport_stats_add(&loop->stats.transport, op);
+        op->notes = (struct op_notes){0};
+    }
     enum outcome outcome = outcome_judge(op, loop->config.alignment, &loop->fault);
     if (outcome == OUTCOME_RETRY) {
         send(loop, op);

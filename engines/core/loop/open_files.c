@@ -30,7 +30,8 @@ void open_files_close(struct open_files *files, struct transport *transport)
     for (size_t handle = 0; handle < files->room; handle++) {
         if (!files->is_open[handle])
             continue;
-        struct op close = {.kind = OP_CLOSE, .path = "", .file = (int)handle};
+        struct op close = {
+            .kind = OP_CLOSE, .path = "", .flags = CLOSE_ABANDON, .file = (int)handle};
         struct op_queue finished = {0};
         transport->submit(transport, &close);
         while (!finished.first && !transport->collect(transport, host_now() + SECOND, &finished))

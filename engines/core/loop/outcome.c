@@ -10,7 +10,8 @@ static const char *remedy(const struct op *op, int error)
         return " (this file system may not take direct=1)";
     if (error == EMFILE)
         return " (raise ulimit -n)";
-    if (error == ENOENT && op->kind == OP_OPEN && !(op->flags & (OPEN_CREATE | OPEN_NEW)))
+    bool looks = op->kind == OP_OPEN && !(op->flags & (OPEN_CREATE | OPEN_NEW));
+    if (error == ENOENT && (looks || op->kind == OP_READ))
         return " (the dataset should have this file)";
     return "";
 }
@@ -21,7 +22,7 @@ static enum outcome refuse(const struct op *op, int error, struct fault *fault)
     if (op_is_transfer(op))
         snprintf(place, sizeof place, " at offset %" PRIu64, op->offset + op->moved);
     fail_io(fault, error, "cannot %s %s%s: %s%s", op_kind_name(op->kind), op->path, place,
-            strerror(error), remedy(op, error));
+            op->reason ?: strerror(error), remedy(op, error));
     return OUTCOME_FAILED;
 }
 
@@ -32,7 +33,7 @@ enum outcome outcome_judge(struct op *op, uint64_t alignment, struct fault *faul
         /* Linux has released a descriptor even when its close was interrupted. */
         if (error == EINTR)
             return op->kind == OP_CLOSE ? OUTCOME_DONE : OUTCOME_RETRY;
-        return error == op->tolerated ? OUTCOME_DONE : refuse(op, error, fault);
+        return op_tolerates(op, error) ? OUTCOME_DONE : refuse(op, error, fault);
     }
     if (!op_is_transfer(op))
         return OUTCOME_DONE;

@@ -138,6 +138,7 @@ static void report_run(const struct job *job, struct report *report)
         report_latency(report, engine->latencies[slot], &totals->tally.latencies[slot]);
     for (unsigned kind = 0; kind < OP_PROBE; kind++)
         report_latency(report, op_kind_name(kind), &totals->io.latency[kind]);
+    job_report_transport(job, report);
     judge_client(job, report);
     judge_parameters(job, report);
 }

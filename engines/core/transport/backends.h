@@ -9,6 +9,23 @@
 int uring_unavailable(void);
 struct transport *uring_create(const struct transport_config *config, struct fault *fault);
 struct transport *threads_create(const struct transport_config *config, struct fault *fault);
+struct transport *s3_create(const struct transport_config *config, struct fault *fault);
+
+bool mapped_available(struct fault *fault);
+struct transport *mapped_create(const struct transport_config *config, struct fault *fault);
+
+bool cufile_available(struct fault *fault);
+struct transport *cufile_create(const struct transport_config *config, struct fault *fault);
+
+/* What the threads of a blocking transport do. Workers are numbered from 0 to below the depth. */
+struct executor {
+    void (*execute)(void *context, struct op *op, unsigned worker); /* and stamps it */
+    void (*destroy)(void *context); /* optional; called even if the transport cannot be made */
+    void *context;
+};
+
+struct transport *threads_create_with(const struct transport_config *config,
+                                      struct executor executor, struct fault *fault);
 
 #define POSIX_FILE_MODE 0666
 #define POSIX_FOLDER_MODE 0777

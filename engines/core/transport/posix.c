@@ -32,7 +32,11 @@ static int64_t probe_cache(const struct op *op)
     enum { WINDOWS = 16, WINDOW_PAGES = 32 };
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t start = align_down(op->offset, page);
-    uint64_t pages = divide_up(op->offset + op->length - start, page);
+    struct stat status;
+    if (fstat(op->file, &status) != 0 || (uint64_t)status.st_size <= op->offset)
+        return -ENODATA;
+    uint64_t end = smaller(op->offset + op->length, (uint64_t)status.st_size);
+    uint64_t pages = divide_up(end - start, page);
     uint8_t *map = mmap(NULL, pages * page, PROT_NONE, MAP_SHARED, op->file, (off_t)start);
     if (map == MAP_FAILED)
         return -ENODATA;

@@ -25,6 +25,7 @@ struct worker {
 
 struct threads {
     struct transport transport;
+    struct executor executor;
     int doorbell, wakeup;
 
     /* The owner's. The most recently used worker is on top, with its caches warm. */
@@ -47,7 +48,8 @@ static void *work(void *context)
             continue;
         if (!worker->op)
             return NULL;
-        posix_execute(worker->op);
+        threads->executor.execute(threads->executor.context, worker->op,
+                                  (unsigned)(worker - threads->workers));
         worker->next = atomic_load(&threads->finished);
         while (!atomic_compare_exchange_weak(&threads->finished, &worker->next, worker))
             continue;
@@ -118,6 +120,8 @@ static void threads_destroy(struct transport *transport)
         pthread_join(threads->workers[index].thread, NULL);
     if (threads->wakeup >= 0)
         close(threads->wakeup);
+    if (threads->executor.destroy)
+        threads->executor.destroy(threads->executor.context);
     free(threads);
 }
 
@@ -144,14 +148,18 @@ static int start_workers(struct threads *threads, unsigned count)
     return error;
 }
 
-struct transport *threads_create(const struct transport_config *config, struct fault *fault)
+struct transport *threads_create_with(const struct transport_config *config,
+                                      struct executor executor, struct fault *fault)
 {
     struct threads *threads = calloc(1, sizeof *threads + config->depth * sizeof(struct worker));
     if (!threads) {
         fail_memory(fault);
+        if (executor.destroy)
+            executor.destroy(executor.context);
         return NULL;
     }
     threads->transport = (struct transport){threads_submit, threads_collect, threads_destroy};
+    threads->executor = executor;
     threads->doorbell = config->doorbell;
     threads->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int error = threads->wakeup < 0 ? errno : start_workers(threads, config->depth);
@@ -162,4 +170,15 @@ struct transport *threads_create(const struct transport_config *config, struct f
         return NULL;
     }
     return &threads->transport;
+}
+
+static void execute_plainly(void *context, struct op *op, unsigned worker)
+{
+    (void)context, (void)worker;
+    posix_execute(op);
+}
+
+struct transport *threads_create(const struct transport_config *config, struct fault *fault)
+{
+    return threads_create_with(config, (struct executor){.execute = execute_plainly}, fault);
 }

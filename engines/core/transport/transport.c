@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const char *const transport_names[] = {"auto", "uring", "sync", NULL};
+const char *const transport_names[] = {"auto", "uring", "sync", "pmem2", "cufile", "s3", NULL};
 
 const char *op_kind_name(enum op_kind kind)
 {
@@ -18,6 +18,10 @@ const char *op_kind_name(enum op_kind kind)
 
 bool transport_choose(enum transport_kind *kind, struct fault *fault)
 {
+    if (*kind == TRANSPORT_PMEM2)
+        return mapped_available(fault);
+    if (*kind == TRANSPORT_CUFILE)
+        return cufile_available(fault);
     if (*kind != TRANSPORT_AUTO && *kind != TRANSPORT_URING)
         return true;
     int refusal = uring_unavailable();
@@ -34,5 +38,48 @@ bool transport_choose(enum transport_kind *kind, struct fault *fault)
 struct transport *transport_create(enum transport_kind kind, const struct transport_config *config,
                                    struct fault *fault)
 {
-    return kind == TRANSPORT_URING ? uring_create(config, fault) : threads_create(config, fault);
+    switch (kind) {
+    case TRANSPORT_URING:
+        return uring_create(config, fault);
+    case TRANSPORT_PMEM2:
+        return mapped_create(config, fault);
+    case TRANSPORT_CUFILE:
+        return cufile_create(config, fault);
+    case TRANSPORT_S3:
+        return s3_create(config, fault);
+    default:
+        return threads_create(config, fault);
+    }
+}
+
+enum transport_kind transport_for_untimed_work(enum transport_kind kind)
+{
+    if (kind != TRANSPORT_AUTO && kind != TRANSPORT_PMEM2 && kind != TRANSPORT_CUFILE)
+        return kind;
+    return uring_unavailable() ? TRANSPORT_SYNC : TRANSPORT_URING;
+}
+
+void transport_stats_add(struct transport_stats *stats, const struct op *op)
+{
+    stats->requests += op->notes.requests;
+    for (unsigned cause = 0; cause < RETRY_CAUSES; cause++)
+        stats->retries[cause] += op->notes.retries[cause];
+    if (!op_is_transfer(op) || op->result <= 0)
+        return;
+    stats->route_bytes[op->notes.route] += (uint64_t)op->result;
+    if (op->notes.route < ROUTE_GPU_DIRECT)
+        return;
+    stats->gpus_used |= UINT64_C(1) << op->notes.gpu;
+    stats->unseen_bytes += op->kind == OP_READ && op->unseen ? (uint64_t)op->result : 0;
+}
+
+void transport_stats_merge(struct transport_stats *total, const struct transport_stats *part)
+{
+    for (unsigned route = 0; route < ROUTES; route++)
+        total->route_bytes[route] += part->route_bytes[route];
+    for (unsigned cause = 0; cause < RETRY_CAUSES; cause++)
+        total->retries[cause] += part->retries[cause];
+    total->unseen_bytes += part->unseen_bytes;
+    total->gpus_used |= part->gpus_used;
+    total->requests += part->requests;
 }

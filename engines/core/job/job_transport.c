@@ -1,0 +1,128 @@
+#include "job_transport.h"
+
+#include "bucket.h"
+#include "clone.h"
+
+#include <inttypes.h>
+
+static bool resolve_objects(struct job *job, struct fault *fault)
+{
+    const struct job_options *options = &job->options;
+    bool dataset_is_url = options->dataset && storage_is_url(options->dataset);
+    if ((options->url && !bucket_check_url("ai_url", options->url, fault)) ||
+        (dataset_is_url && !bucket_check_url("ai_dataset", options->dataset, fault)))
+        return false;
+    if (options->url && options->dataset && !dataset_is_url)
+        return fail_input(fault,
+                          "ai_dataset=%s with ai_url: one job cannot use both files and objects",
+                          options->dataset);
+    if (options->url)
+        job->fio.directory = options->url;
+    job->objects = options->url || dataset_is_url;
+    job->local = !job->objects;
+    return true;
+}
+
+bool job_resolve_transport(struct job *job, struct fault *fault)
+{
+    enum transport_kind asked = job->options.transport;
+    if (!resolve_objects(job, fault))
+        return false;
+    job->transport = job->objects ? TRANSPORT_S3 : asked;
+    if (job->objects && asked != TRANSPORT_AUTO && asked != TRANSPORT_S3)
+        return fail_input(fault, "ai_io=%s cannot reach an s3:// URL: remove it",
+                          transport_names[asked]);
+    if (!job->objects && asked == TRANSPORT_S3)
+        return fail_input(fault, "ai_io=s3 needs ai_url=s3://bucket/prefix");
+    if (asked == TRANSPORT_PMEM2 && job->fio.direct)
+        return fail_input(fault, "ai_io=pmem2 maps files, so direct=1 cannot apply: set direct=0");
+    return asked != TRANSPORT_CUFILE || job->fio.direct ||
+           fail_input(fault, "ai_io=cufile bypasses the page cache, so it needs direct=1");
+}
+
+bool job_prepare_transport(struct job *job, struct fault *fault)
+{
+    if (job->objects && !job->options.url && job->needs.writes)
+        return fail_input(fault, "ai_dataset=%s: this job also writes, so it needs ai_url",
+                          job->options.dataset);
+    return job->options.url ? bucket_probe(job->options.url, fault)
+                            : transport_choose(&job->transport, fault);
+}
+
+/* The last of some routes that any byte took, which is the weakest; NULL if none was taken. */
+static const char *weakest_route(const struct transport_stats *stats, enum route first,
+                                 enum route last)
+{
+    static const char *const names[ROUTES] = {
+        [ROUTE_PMEM_BYTE] = "byte",
+        [ROUTE_PMEM_CACHE_LINE] = "cache_line",
+        [ROUTE_PMEM_PAGE] = "page",
+        [ROUTE_GPU_DIRECT] = "direct",
+        [ROUTE_GPU_EITHER] = "direct_or_compatibility",
+        [ROUTE_GPU_COMPATIBILITY] = "compatibility",
+    };
+    for (enum route route = last; route >= first; route--) {
+        if (stats->route_bytes[route])
+            return names[route];
+    }
+    return NULL;
+}
+
+static void report_pmem2(const struct transport_stats *stats, struct report *report)
+{
+    const char *granularity = weakest_route(stats, ROUTE_PMEM_BYTE, ROUTE_PMEM_PAGE);
+    report_text(report_section(report->metrics, "pmem2"), "store_granularity", granularity);
+    if (granularity)
+        report_line(report, "libpmem2", "store granularity %s%s", granularity,
+                    stats->route_bytes[ROUTE_PMEM_PAGE] ? ": an ordinary mapping, not DAX" : "");
+}
+
+static void report_cufile(const struct transport_stats *stats, struct report *report)
+{
+    const char *mode = weakest_route(stats, ROUTE_GPU_DIRECT, ROUTE_GPU_COMPATIBILITY);
+    int gpus = __builtin_popcountll(stats->gpus_used);
+    json_t *cufile = report_section(report->metrics, "cufile");
+    report_text(cufile, "mode", mode);
+    report_count(cufile, "gpus", (uint64_t)gpus);
+    report_count(cufile, "host_only_bytes", stats->route_bytes[ROUTE_PLAIN]);
+    json_object_set_new(cufile, "checksums_checked", json_boolean(!stats->unseen_bytes));
+    report_line(report, "cuFile", "mode %s, %d GPUs; %s", mode ?: "unused", gpus,
+                stats->unseen_bytes ? "reads stayed there, so no checksum was checked"
+                                    : "reads were copied to the host for their checks");
+    if (!mode)
+        report_not_comparable(report, "no data went through cuFile");
+    else if (stats->route_bytes[ROUTE_GPU_COMPATIBILITY])
+        report_not_comparable(report, "cuFile ran in compatibility mode, through host memory");
+    else if (stats->route_bytes[ROUTE_GPU_EITHER])
+        report_not_comparable(report, "cuFile was free to use its compatibility mode: set "
+                                      "CUFILE_ALLOW_COMPAT_MODE=false");
+}
+
+static void report_s3(const struct transport_stats *stats, struct report *report)
+{
+    const uint64_t *by_cause = stats->retries;
+    uint64_t retries =
+        by_cause[RETRY_THROTTLED] + by_cause[RETRY_SERVER_ERROR] + by_cause[RETRY_CONNECTION];
+    json_t *s3 = report_section(report->metrics, "s3");
+    report_count(s3, "requests", stats->requests);
+    report_count(s3, "retries", retries);
+    report_count(s3, "retries_throttled", by_cause[RETRY_THROTTLED]);
+    report_count(s3, "retries_server_error", by_cause[RETRY_SERVER_ERROR]);
+    report_count(s3, "retries_connection", by_cause[RETRY_CONNECTION]);
+    report_line(report, "S3",
+                "%" PRIu64 " requests; retried %" PRIu64 " throttled, %" PRIu64
+                " failed and %" PRIu64 " cut off",
+                stats->requests, by_cause[RETRY_THROTTLED], by_cause[RETRY_SERVER_ERROR],
+                by_cause[RETRY_CONNECTION]);
+}
+
+void job_report_transport(const struct job *job, struct report *report)
+{
+    const struct transport_stats *stats = &job->totals->io.transport;
+    if (job->transport == TRANSPORT_PMEM2)
+        report_pmem2(stats, report);
+    else if (job->transport == TRANSPORT_CUFILE)
+        report_cufile(stats, report);
+    else if (job->transport == TRANSPORT_S3)
+        report_s3(stats, report);
+}

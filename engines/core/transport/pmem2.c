@@ -1,0 +1,199 @@
+/*
+ * The `pmem2` transport: each transfer maps its range with libpmem2 and copies through the mapping.
+ * Nothing stays mapped, so eviction works and resident memory does not grow with the files.
+ */
+#include "backends.h"
+
+#ifdef HAVE_PMEM2
+#include "host.h"
+#include "numbers.h"
+
+#include <fcntl.h>
+#include <libpmem2.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* A mapping reports errors by SIGBUS, and a signal's handler belongs to the whole process. */
+static struct sigaction earlier_handling;
+static _Thread_local sigjmp_buf *volatile landing __attribute__((tls_model("initial-exec")));
+
+static void on_bus_error(int number, siginfo_t *details, void *context)
+{
+    if (landing)
+        siglongjmp(*landing, 1);
+    if (earlier_handling.sa_flags & SA_SIGINFO) {
+        earlier_handling.sa_sigaction(number, details, context);
+    } else {
+        sigaction(SIGBUS, &earlier_handling, NULL);
+        raise(SIGBUS);
+    }
+}
+
+static void catch_bus_errors(void)
+{
+    struct sigaction handling = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    sigaction(SIGBUS, &handling, &earlier_handling);
+}
+
+static bool copy_guarded(pmem2_memcpy_fn store, unsigned flags, void *to, const void *from,
+                         size_t length)
+{
+    sigset_t bus_error;
+    sigemptyset(&bus_error);
+    sigaddset(&bus_error, SIGBUS);
+    pthread_sigmask(SIG_UNBLOCK, &bus_error, NULL);
+    sigjmp_buf here;
+    if (sigsetjmp(here, false)) {
+        landing = NULL;
+        return false;
+    }
+    landing = &here;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (store)
+        store(to, from, length, flags);
+    else
+        memcpy(to, from, length);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    landing = NULL;
+    return true;
+}
+
+static int64_t size_of(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? status.st_size : -errno;
+}
+
+static int64_t explain_bus_error(struct op *op, uint64_t end)
+{
+    struct statvfs system;
+    if (size_of(op->file) < (int64_t)end) {
+        op->reason = "it was truncated while it was mapped";
+        return -ENODATA;
+    }
+    bool full = op->kind == OP_WRITE && fstatvfs(op->file, &system) == 0 &&
+                system.f_bavail * system.f_frsize < op->length;
+    return full ? -ENOSPC : -EIO;
+}
+
+/* Returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
+static int map_range(const struct op *op, uint64_t start, uint64_t length, struct pmem2_map **map)
+{
+    struct pmem2_source *source = NULL;
+    struct pmem2_config *config = NULL;
+    unsigned protection = PMEM2_PROT_READ | (op->kind == OP_WRITE ? PMEM2_PROT_WRITE : 0);
+    int error = pmem2_source_from_fd(&source, op->file)
+                    ?: pmem2_config_new(&config)
+                    ?: pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE)
+                    ?: pmem2_config_set_protection(config, protection)
+                    ?: pmem2_config_set_offset(config, start)
+                    ?: pmem2_config_set_length(config, length)
+                    ?: pmem2_map_new(map, config, source);
+    pmem2_config_delete(&config);
+    pmem2_source_delete(&source);
+    return error;
+}
+
+static int64_t copy_range(struct op *op, uint64_t offset, uint64_t end)
+{
+    static const uint8_t routes[] = {[PMEM2_GRANULARITY_BYTE] = ROUTE_PMEM_BYTE,
+                                     [PMEM2_GRANULARITY_CACHE_LINE] = ROUTE_PMEM_CACHE_LINE,
+                                     [PMEM2_GRANULARITY_PAGE] = ROUTE_PMEM_PAGE};
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = align_down(offset, page);
+    uint64_t mapped_bytes = align_up(end, page) - start;
+    struct pmem2_map *map;
+    int error = map_range(op, start, mapped_bytes, &map);
+    if (error == PMEM2_E_MAP_RANGE || error == PMEM2_E_SOURCE_EMPTY)
+        return explain_bus_error(op, end);
+    if (error == -ENODEV)
+        op->reason = "its file system cannot map files, which ai_io=pmem2 needs";
+    if (error)
+        return error > PMEM2_E_UNKNOWN ? error : -EINVAL;
+
+    op->notes.route = routes[pmem2_map_get_store_granularity(map)];
+    uint8_t *mapping = pmem2_map_get_address(map), *buffer = op->buffer + op->moved;
+    bool copied;
+    if (op->kind == OP_READ) {
+        copied = copy_guarded(NULL, 0, buffer, mapping + (offset - start), end - offset);
+    } else {
+        madvise(mapping, mapped_bytes, MADV_POPULATE_WRITE);
+        /* Pages are left to the sync, since libpmem2 aborts the process if its msync fails. */
+        unsigned flags = op->notes.route == ROUTE_PMEM_PAGE ? PMEM2_F_MEM_NOFLUSH : 0;
+        copied = copy_guarded(pmem2_get_memcpy_fn(map), flags, mapping + (offset - start), buffer,
+                              end - offset);
+    }
+    pmem2_map_delete(&map);
+    return copied ? (int64_t)(end - offset) : explain_bus_error(op, end);
+}
+
+/* Neither way can shrink a file that another writer has just extended further. */
+static bool extend(int file, uint64_t offset, uint64_t end)
+{
+    return fallocate(file, 0, (off_t)offset, (off_t)(end - offset)) == 0 ||
+           (errno == EOPNOTSUPP && pwrite(file, "", 1, (off_t)end - 1) == 1);
+}
+
+static int64_t transfer(struct op *op)
+{
+    uint64_t offset = op->offset + op->moved, end = op->offset + op->length;
+    int64_t size = size_of(op->file);
+    if (size < 0)
+        return size;
+    if (op->kind == OP_READ)
+        end = smaller(end, (uint64_t)size);
+    if (offset >= end)
+        return 0;
+    if (end > (uint64_t)size && !extend(op->file, offset, end))
+        return -errno;
+    return copy_range(op, offset, end);
+}
+
+static void execute(void *context, struct op *op, unsigned worker)
+{
+    (void)context, (void)worker;
+    if (!op_is_transfer(op)) {
+        posix_execute(op);
+        return;
+    }
+    if (!op->started)
+        op->started = host_now();
+    op->result = transfer(op);
+    op->finished = host_now();
+}
+
+bool mapped_available(struct fault *fault)
+{
+    (void)fault;
+    return true;
+}
+
+struct transport *mapped_create(const struct transport_config *config, struct fault *fault)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, catch_bus_errors);
+    return threads_create_with(config, (struct executor){.execute = execute}, fault);
+}
+#else
+bool mapped_available(struct fault *fault)
+{
+    return fail_input(fault, "ai_io=pmem2: this build has no libpmem2. Install libpmem2-dev or "
+                             "libpmem2-devel, then run make clean all");
+}
+
+struct transport *mapped_create(const struct transport_config *config, struct fault *fault)
+{
+    (void)config;
+    mapped_available(fault);
+    return NULL;
+}
+#endif
