@@ -15,7 +15,7 @@ double cache_share(const struct job *job, uint64_t probed_bytes, uint64_t cached
         return NAN;
     if (job->in_memory)
         return 100;
-    if (job->fio.direct)
+    if (job->fio.direct || job->objects)
         return 0;
     return probed_bytes ? 100 * (double)cached_bytes / (double)probed_bytes : NAN;
 }
