@@ -1,0 +1,90 @@
+#include "stored.h"
+
+#include "numbers.h"
+#include "report.h"
+#include "storage.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LAYOUT_VERSION 1
+
+void stored_render(const struct stored_file *file, struct rendering *rendering)
+{
+    content_fill(rendering->content, rendering->file, rendering->offset, rendering->buffer,
+                 rendering->length);
+    if (file->overlay)
+        file->overlay(file->source, rendering);
+}
+
+void stored_put(struct rendering *rendering, uint64_t offset, const void *bytes, size_t length)
+{
+    uint64_t from = larger(offset, rendering->offset);
+    uint64_t to = smaller(offset + length, rendering->offset + rendering->length);
+    if (from < to)
+        memcpy(rendering->buffer + (from - rendering->offset),
+               (const uint8_t *)bytes + (from - offset), to - from);
+}
+
+static uint64_t size_of(const void *source, uint64_t number)
+{
+    (void)number;
+    return ((const struct stored_file *)source)->bytes;
+}
+
+static bool render(const void *source, struct rendering *rendering, struct fault *fault)
+{
+    (void)fault;
+    stored_render(source, rendering);
+    return true;
+}
+
+bool stored_lay_out(struct stored_file *file, struct job *job, json_t *shape, struct fault *fault)
+{
+    struct file_family family = {
+        .name = file->stem,
+        .names = {.stem = file->stem, .suffix = file->suffix, .unnumbered = true},
+        .files = 1,
+        .mean_bytes = file->bytes,
+        .divisible = true,
+        .source = file,
+        .size = size_of,
+        .render = render,
+    };
+    report_count(shape, "layout_version", LAYOUT_VERSION);
+    if (!layout_dataset(job, shape, &family, 1, &file->dataset, fault))
+        return false;
+    file_names_path(&family.names, file->dataset.folder, 0, file->path);
+    return true;
+}
+
+bool stored_adopt(const struct stored_file *file, struct job *job, struct fault *fault)
+{
+    return job_inspect_storage(job, file->path, fault) &&
+           (!job_evicts(job) || storage_flush(file->path, fault));
+}
+
+bool stored_verify(const struct stored_file *file, const struct op *op, uint8_t *scratch,
+                   struct fault *fault)
+{
+    struct rendering expected = {&file->dataset.content, .offset = op->offset, .buffer = scratch,
+                                 .length = op->needed};
+    stored_render(file, &expected);
+    if (memcmp(scratch, op->buffer, op->needed) == 0)
+        return true;
+    uint64_t sound = 0;
+    while (scratch[sound] == op->buffer[sound])
+        sound++;
+    return fail_corrupt(fault,
+                        "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",
+                        file->path, op->offset + sound);
+}
+
+void stored_plan_read(const struct job *job, uint64_t offset, uint64_t end, uint64_t most,
+                      struct op *op)
+{
+    op->kind = OP_READ;
+    op->offset = align_down(offset, job->alignment);
+    op->length = smaller(align_up(end, job->alignment) - op->offset, most);
+    op->needed = smaller(op->length, end - op->offset);
+}
