@@ -57,7 +57,8 @@ void ring_distances(const struct ring *ring, uint32_t place, const uint32_t *ids
 static double lay_bands(double growth, unsigned bands, double *edges)
 {
     edges[0] = 1;
-    for (unsigned band = 0; band < bands; band++) {
+    edges[1] = 2; /* the step to the next place is what connects the graph */
+    for (unsigned band = 1; band < bands; band++) {
         double grown = edges[band] * growth;
         edges[band + 1] = grown > edges[band] + 1 ? grown : edges[band] + 1;
     }
@@ -74,8 +75,6 @@ static void cut_bands(uint32_t reach, unsigned bands, double *edges)
     }
     lay_bands(low, bands, edges);
     edges[bands] = reach + 1.0;
-    if (bands == 1)
-        edges[1] = 2; /* the step to the next place is what connects the graph */
 }
 
 void ring_links_init(struct ring_links *links, const struct ring *ring, unsigned count)

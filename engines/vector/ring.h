@@ -12,7 +12,8 @@
 /* The sum of two places must fit in 33 bits, and an id in DiskANN's 32. */
 #define RING_MOST UINT32_MAX
 
-enum { DEGREE_MOST = 512 };
+/* With fewer links the scales lie so far apart that a search crawls. The most is DiskANN's. */
+enum { DEGREE_LEAST = 16, DEGREE_MOST = 512 };
 
 /* Multiplication modulo the ring's size, with the quotient worked out beforehand (Shoup). */
 struct ring_factor {

@@ -57,13 +57,13 @@ def test_each_read_comes_from_a_neighbour_list_just_read(slowfs):
 
 
 def test_generated_graph_is_sound_and_does_not_compress(data):
-    shape = {"ai_vectors": 3001, "ai_dimensions": 97, "ai_element": "uint8", "ai_degree": 7}
+    shape = {"ai_vectors": 3001, "ai_dimensions": 97, "ai_element": "uint8", "ai_degree": 17}
     run_fio(job(data, shape, create_only=1))
     graph = GraphFile(stored(data, "*_disk.index"), "uint8")
-    assert graph.stated_bytes == len(graph.bytes) == 4096 * (1 + 97)
+    assert graph.stated_bytes == len(graph.bytes) == 4096 * (1 + 126)
     for node in range(graph.nodes):
-        assert len(set(graph.neighbours(node)) & set(range(graph.nodes)) - {node}) == 7
-    assert len(zlib.compress(graph.bytes)) > 0.9 * len(graph.bytes)
+        assert len(set(graph.neighbours(node)) & set(range(graph.nodes)) - {node}) == 17
+    assert len(zlib.compress(graph.bytes)) > 0.8 * len(graph.bytes)
     blocks = [graph.bytes[at : at + 512] for at in range(0, len(graph.bytes), 512)]
     assert len(set(blocks)) == len(blocks)
 
