@@ -71,9 +71,10 @@ static bool size_documents(struct vector *vector, double scale, struct fault *fa
                       show_bytes(STORE_MOST_BYTES).text);
 }
 
+/* Documents that no vector stands for would never be read. */
 static double store_bytes(struct vector_options *options, uint64_t vectors)
 {
-    if (!options->documents)
+    if (!options->documents || options->documents > vectors)
         options->documents = vectors;
     return (double)options->documents * (double)options->document_bytes;
 }
@@ -109,7 +110,7 @@ static bool open_index(struct vector *vector, const struct job *job, struct faul
     struct index_options options = vector->asked;
     if (settings_origin(&job->settings, "ai_element") != ORIGIN_JOB)
         options.element = vector->queries.element;
-    if (settings_origin(&job->settings, "ai_probes") != ORIGIN_JOB)
+    if (settings_origin(&job->settings, "ai_probes") == ORIGIN_DEFAULT)
         options.probes = 0;
     char completed[PATH_MAX];
     if (snprintf(completed, sizeof completed, "%s" DISKANN_SUFFIX, path) >= PATH_MAX)

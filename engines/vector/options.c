@@ -47,7 +47,7 @@ const struct option_spec vector_option_specs[] = {
     {"ai_ground_truth", OPTION_TEXT, FIELD(ground_truth),
      .help = "Each query's true neighbours, as .ivecs or DiskANN's format, to report recall"},
     {"ai_documents", OPTION_COUNT, FIELD(documents), .role = ROLE_FACT, .least = 1, .most = 1e12,
-     .help = "Documents in the store. Unset: one for each vector"},
+     .help = "Documents in the store: unless set lower, one for each vector"},
     {"ai_document_size", OPTION_BYTES, FIELD(document_bytes), "4k", ROLE_FACT, .most = GIB,
      .help = "The size of a document; 0 searches without fetching"},
     {"ai_queries", OPTION_COUNT, FIELD(queries), .least = 1, .most = 1e15,

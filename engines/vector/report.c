@@ -10,6 +10,9 @@
 #define LAG_TOLERATED_SHARE 0.05
 #define LAG_TOLERATED (500 * MILLISECOND)
 
+/* With fewer queries for each one in flight, the start and the end distort the rate. */
+enum { FEWEST_ROUNDS = 10 };
+
 static double planned_seconds(const struct vector *vector, const struct job *job)
 {
     double runtime = job->fio.runtime ? in_seconds(job->fio.runtime) : NAN;
@@ -52,7 +55,7 @@ void vector_describe(const struct job *job, struct report *plan)
     report_count(metrics, "index_file_bytes", index->file.bytes);
     report_count(metrics, "store_documents", options->documents);
     report_count(metrics, "store_bytes", vector->documents.bytes);
-    report_count(metrics, "concurrency", job->needs.tasks);
+    report_count(metrics, "concurrency", vector->in_flight);
     index->describe(index, plan);
     if (index->queries)
         report_line(plan, "index file", "%s", index->file.path);
@@ -103,8 +106,10 @@ static void report_queries(const struct vector *vector, const uint64_t *counters
     report_line(report, "queries", "%.1f per second (%" PRIu64 ")", rate, queries);
     if (!queries)
         return;
-    report_line(report, "search", "%.1f reads (%s) in %.1f hops, and %.1f nodes from the cache",
-                reads, show_bytes(bytes).text, hops, quotient(hits, queries));
+    report_line(report, "search", "%.1f reads (%s) in %.1f hops", reads, show_bytes(bytes).text,
+                hops);
+    if (hits)
+        report_line(report, "node cache", "%.1f more nodes per query", quotient(hits, queries));
     if (counters[VECTOR_RETURNED_BYTES])
         report_line(report, "fetch", "%.1f documents; in all %.1f bytes read per byte returned",
                     quotient(counters[VECTOR_DOCUMENTS], queries), amplification);
@@ -179,8 +184,11 @@ void vector_report(const struct job *job, const struct tally *tally, struct repo
                     counters[VECTOR_OVERDUE], report);
     if (live)
         report_ingest(job, tally, report);
-    if (!counters[VECTOR_QUERIES])
-        report_verdict(report, STATUS_INCONCLUSIVE, "too short to judge: no query ended");
+    uint64_t fewest = vector->arrivals.rate > 0 ? 1 : FEWEST_ROUNDS * vector->in_flight;
+    if (counters[VECTOR_QUERIES] < fewest)
+        report_verdict(report, STATUS_INCONCLUSIVE,
+                       "too short to judge: %" PRIu64 " queries ended, and it takes %" PRIu64,
+                       counters[VECTOR_QUERIES], fewest);
     else if (!counters[VECTOR_INDEX_READS])
         report_not_comparable(report, "no search read the index: its nodes were all cached");
     if (job->size_bytes)

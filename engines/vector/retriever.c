@@ -315,7 +315,7 @@ struct planner *retriever_create(const struct job *job, unsigned clone, struct t
 {
     const struct vector *vector = job->workload;
     const struct index *index = vector->index;
-    unsigned count = (unsigned)divide_up(job->needs.tasks - clone, job->clones);
+    unsigned count = (unsigned)divide_up(vector->in_flight - clone, job->clones);
     uint64_t subjects = index->queries ? index->queries->vectors.count : index->options.vectors;
     /* Hosts agree on what is popular, and draw from it independently; so do sections. */
     uint64_t order_key = hash_text(job->fio.seed, "subjects");

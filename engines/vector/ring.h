@@ -59,7 +59,7 @@ struct ring_links {
     uint32_t start[DEGREE_MOST], width[DEGREE_MOST];
 };
 
-/* The ring has more places than `count`, which is 2 or more. */
+/* The ring has more places than `count`, which is at most DEGREE_MOST. */
 void ring_links_init(struct ring_links *links, const struct ring *ring, unsigned count);
 
 /* `neighbours` has room for DEGREE_MOST. */

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_QUERIES = 100000, SMOKE_QUERIES = 100, IN_FLIGHT_MOST = 65536 };
+enum { DEFAULT_QUERIES = 100000, SMOKE_QUERIES = 100, IN_FLIGHT_MOST = 65536, FEWEST_PLACES = 16 };
 
 static void count_queries(struct vector *vector, const struct job *job)
 {
@@ -55,11 +55,14 @@ static bool resolve(struct job *job, struct fault *fault)
     struct job_needs *needs = &job->needs;
     needs->reads = true;
     needs->writes = vector->segment;
-    needs->tasks = job->options.accelerators * options->concurrency;
+    vector->in_flight = job->options.accelerators * options->concurrency;
+    /* Arrivals queue in their own clone, so a clone with few places would add waits of its own. */
+    needs->tasks = vector->arrivals.rate > 0 ? larger(1, vector->in_flight / FEWEST_PLACES)
+                                             : vector->in_flight;
     uint64_t width = larger(index->width, options->document_bytes ? index->options.top_k : 0);
     /* Evictions follow their reads, and must not hold the next ones back. */
     needs->depth =
-        divide_up(needs->tasks, job_working_clones(job)) * width * (1 + job_evicts(job)) +
+        divide_up(vector->in_flight, job_working_clones(job)) * width * (1 + job_evicts(job)) +
         (vector->segment ? INGEST_DEPTH : 0);
     uint64_t largest_read = larger(index->largest_read, options->document_bytes);
     needs->buffer_bytes = vector->segment ? request_bytes : smaller(request_bytes, largest_read);

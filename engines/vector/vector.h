@@ -28,6 +28,7 @@ struct vector {
     struct queries queries;
     struct index *index;
     struct stored_file documents; /* of no bytes if queries fetch none */
+    uint64_t in_flight;           /* on this host, at most */
     uint64_t query_count;         /* on this host; NEVER if the runtime decides */
     struct index *segment;        /* what live mode writes again and again; NULL otherwise */
     char live_folder[PATH_MAX];

@@ -33,7 +33,7 @@ def bench_reads(table, folder):
 
 
 def bench_diskann(table, folder):
-    index, queries = diskann.Index(20000, 128, "uint8", 32), 3000
+    index, queries = diskann.Index(20000, 128, "float32", 64, code_bytes=32), 3000
     try:
         files = index.build()
     except diskann.UnavailableError as error:

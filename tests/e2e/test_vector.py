@@ -87,7 +87,7 @@ def test_each_accelerator_keeps_its_queries_in_flight(slowfs, clones):
     run_fio(job(slowfs.path, create_only=1, **narrow))
     slowfs.delay(read=0.005)
     record = run_fio(job(slowfs.path, ai_queries=7, loops=2, **narrow, **clones)).record
-    assert record["queries"] == 14
+    assert (record["queries"], record["status"]) == (14, "inconclusive")
     assert peak_overlap(reads_of(slowfs, ".index")) == 6
     assert record["bytes_read_per_byte_returned"] is None
 
@@ -154,7 +154,7 @@ def test_buffered_reads_miss_the_page_cache_unless_it_is_wanted(data):
 
 
 def test_arrivals_keep_their_rate_and_pass_a_target_that_is_met(data):
-    load = {"ai_arrival_rate": 2000, "ai_latency_target": "5s", "ai_concurrency": 16}
+    load = {"ai_arrival_rate": 2000, "ai_latency_target": "5s", "ai_concurrency": 32}
     record = run_fio(job(data, numjobs=2, ai_queries=1000, **load)).record
     assert (record["status"], record["queries"]) == ("pass", 1000)
     assert 0.43 < record["seconds"] < 2
