@@ -97,7 +97,7 @@ static bool load_level(const struct graph *graph, const struct job *job, uint32_
         {.next = plan_load, .complete = take_loaded}, graph, job, first, .handle = -1};
     struct loop_config config = {
         .planner = &loader.planner,
-        .transport = job->transport,
+        .transport = transport_for_untimed_work(job->transport),
         .local = job->local,
         .depth = LOADING_DEPTH,
         .buffer_bytes = graph->index.largest_read + 2 * job->alignment,

@@ -280,6 +280,10 @@ def test_plans_reproduce_the_published_sizes():
     assert graph["space_bytes"] == pytest.approx(995e9, rel=0.002)
     assert (ivf["mean_list_bytes"], ivf["probes"]) == (80000, 100)
     assert ivf["space_bytes"] == pytest.approx(490e9, rel=0.002)
+    model, live = (record["plan"] for record in plan_of("rag-live"))
+    assert (live["node_bytes"], live["node_read_bytes"]) == (6404, 8192)
+    assert model["space_bytes"] == pytest.approx(3.09e9, rel=0.002)
+    assert model["space_bytes"] + live["space_bytes"] == pytest.approx(131e9, rel=0.002)
 
 
 def test_ai_size_keeps_the_length_of_the_lists():
