@@ -15,7 +15,7 @@
 /* Files are padded to what direct I/O takes anywhere, as DeepSpeed pads its tensors. */
 #define FILE_GRAIN (4 * KIB)
 
-enum { PARAMETER_BYTES = 2, LANES_MOST = 1 << 16, FEWEST_LAYERS = 2 };
+enum { PARAMETER_BYTES = 2, LANES_MOST = 1 << 16, FEWEST_LAYERS = 2, WINDOWS_JUDGED = 4 };
 
 static const char *const mode_names[] = {"inference", "training", NULL};
 
@@ -95,6 +95,11 @@ static void plan_schedule(struct offload *offload, const struct job *job)
 {
     enum { SMOKE_STEPS = 2, SMOKE_VISIT_TIME = 2 * MILLISECOND };
     uint64_t steps = job->smoke ? SMOKE_STEPS : multiply_capped(offload->steps, job->fio.loops);
+    /* Prefetch and write-behind hide a few visits' I/O, and training's phases differ. */
+    offload->fewest_visits = larger(WINDOWS_JUDGED * (offload->prefetch + 1),
+                                    offload->tour.trains ? tour_reads(&offload->tour) : 0);
+    if (job->size_bytes && settings_origin(&job->settings, "ai_steps") != ORIGIN_JOB)
+        steps = larger(steps, divide_up(offload->fewest_visits, tour_reads(&offload->tour)));
     uint64_t visits = smaller(ENDLESS, multiply_capped(steps, tour_reads(&offload->tour)));
     uint64_t visit_time = (uint64_t)ceil((double)offload->step_time / offload->visits_per_step);
     /* One epoch, so that prefetch runs on from each pass into the next. */

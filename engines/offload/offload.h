@@ -25,6 +25,7 @@ struct offload {
     uint64_t lanes;   /* on this host: each has its own file for every visit */
     uint64_t file_bytes, request_bytes;
     double visits_per_step; /* that would make a step of the whole model */
+    uint64_t fewest_visits; /* that can be judged */
     struct schedule schedule;
 
     struct dataset dataset;

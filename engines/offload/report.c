@@ -8,9 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Prefetch and write-behind hide a few visits' I/O, so a verdict needs several times as many. */
-enum { WINDOWS_JUDGED = 4 };
-
 static double write_share(const struct offload *offload)
 {
     return (double)tour_writes(&offload->tour) / (double)tour_reads(&offload->tour);
@@ -103,8 +100,8 @@ static void report_rates(const struct job *job, uint64_t visits, struct report *
         report_headline(report, "tokens_per_second", BETTER_HIGHER);
     }
     if (visits && !offload->tour.trains)
-        report_line(report, "tokens", "%.4g/s at batch %" PRIu64 " on %" PRIu64 " x accelerator",
-                    tokens, offload->batch, job->options.accelerators);
+        report_line(report, "tokens", "%.4g/s for %" PRIu64 " sequences", tokens,
+                    offload->batch * job->options.accelerators);
     if (visits)
         report_line(report, "step time", "%s for the whole model, from %" PRIu64 " layer visits",
                     show_seconds(step_seconds).text, visits);
@@ -118,9 +115,7 @@ void offload_report(const struct job *job, const struct tally *tally, struct rep
     const struct offload *offload = job->workload;
     const struct timeline_totals *totals = timeline_totals(job->shared);
     uint64_t visits = totals->training.steps;
-    /* Training's phases differ, so it needs a whole pass. */
-    uint64_t fewest = larger(WINDOWS_JUDGED * (offload->prefetch + 1),
-                             offload->tour.trains ? tour_reads(&offload->tour) : 0);
+    uint64_t fewest = offload->fewest_visits;
     report_rates(job, visits, report);
     if (visits < fewest)
         report_verdict(report, STATUS_INCONCLUSIVE,

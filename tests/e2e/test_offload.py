@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support.runner import plan_of, run_fio, section, shipped_job, with_option
+from support.runner import plan_of, run_fio, section
 from support.slowfs import peak_overlap
 
 # Four layers of 100,352 B, and an embedding too small to count as a fifth.
@@ -63,10 +63,8 @@ def test_zero_infinity_keeps_and_rewrites_sixteen_bytes_per_parameter():
     assert per_parameter == pytest.approx([16, 16, 18], rel=0.001)
 
 
-def test_outlook_gives_each_gpu_a_tebibyte_and_100_gigabytes_a_second(data):
-    text = with_option(shipped_job("zero-infinity").read_text(), "ai_plan=1")
-    text += "ai_profile=zero-infinity-outlook\n"
-    plan = run_fio(text, env={"AI_DIR": data, "AI_ACCELERATORS": 8}).record["plan"]
+def test_outlook_gives_each_gpu_a_tebibyte_and_100_gigabytes_a_second():
+    plan = plan_of("zero-infinity-outlook", AI_ACCELERATORS=8)[0]["plan"]
     assert plan["parameters"] == pytest.approx(100e12, rel=0.02)
     assert plan["space_bytes"] == pytest.approx(8 * 2**40, rel=0.02)
     assert plan["demand_read_bytes_per_second"] == pytest.approx(8 * 100e9, rel=0.02)
@@ -152,6 +150,12 @@ def test_a_scaled_run_keeps_the_rates_and_reports_the_whole_model(data):
     assert record["read_bytes_per_second"] == pytest.approx(400 * FILE_BYTES / 8, rel=0.15)
     assert record["tokens_per_second"] == pytest.approx(16 / 8, rel=0.15)
     assert any("ai_size" in reason for reason in record["reasons"])
+
+
+def test_a_size_below_two_layers_thins_them_and_leaves_enough_to_judge(data):
+    record = offload(data, ai_size="40k").record
+    assert (record["status"], record["bytes_read"]) == ("pass", 12 * 20480)
+    assert record["steps"] == pytest.approx(record["bytes_read"] / (4 * FILE_BYTES))
 
 
 def test_a_short_run_is_inconclusive_and_memory_is_not_taken_for_storage(data):
