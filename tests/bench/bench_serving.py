@@ -1,0 +1,78 @@
+"""The offload and kvcache engines against stock fio on the same requests, and their memory."""
+
+import shutil
+
+from bench.measure import stock_fio
+from support.runner import run_fio, section
+
+TIMED = {"time_based": 1, "runtime": "1200ms", "direct": 1}
+STOCK = {"ioengine": "io_uring", "bs": "1m", "iodepth": 8, **TIMED}
+
+
+def rate_of(record):
+    return (record["read_bytes_per_second"] + record["write_bytes_per_second"]) / 1e9
+
+
+def stock_rate(**options):
+    result = stock_fio(**STOCK | options)
+    return (result["read"]["bw_bytes"] + result["write"]["bw_bytes"]) / 1e9
+
+
+def peak_bytes(engine, **options):
+    run = run_fio(section(engine, thread=1, **options), wrapper=["/usr/bin/time", "-f", "%M"])
+    return 1024 * int(run.stderr.split()[-1]), run.record
+
+
+def bench_offload(table, folder):
+    """Stock fio goes through the engine's own files, with as many requests in flight."""
+    for profile, mix, depth in [("bloom-7b", 100, 32), ("zero-infinity", 53, 64)]:
+        job = section("offload", directory=folder, ai_profile=profile, ai_size="1g", **TIMED)
+        run_fio(job + "create_only=1")
+        files = ":".join(sorted(map(str, folder.rglob("*.swp")))[:32])
+        stock = {"filename": files, "rw": "randrw", "rwmixread": mix, "iodepth": depth}
+        table.ratio(
+            f"offload, {profile}, {mix}% reads at depth {depth} / fio io_uring",
+            lambda job=job: rate_of(run_fio(job).record),
+            lambda stock=stock: stock_rate(**stock),
+            "GB/s",
+            at_least=0.9,
+        )
+        shutil.rmtree(folder / "fio-ai")
+
+
+def bench_kvcache(table, folder):
+    """Stock fio overwrites in place, and so neither creates nor deletes a file."""
+    job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_size": "1g", "ai_readers": 4}
+    job |= {"ai_users": 4, "ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256}
+    job |= {"ai_turns": 3, "ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0}
+    text = section("kvcache", ramp_time="300ms", **job, **TIMED)
+    record = run_fio(text).record
+    mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
+    stock = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randrw", "rwmixread": mix}
+    table.ratio(
+        f"kvcache, 32 MiB chunks, {mix}% reads at depth 32 / fio io_uring",
+        lambda: rate_of(run_fio(text).record),
+        lambda: stock_rate(iodepth=32, **stock),
+        "GB/s",
+        at_least=0.9,
+    )
+
+
+def bench_offload_memory(table, folder):
+    job = {"directory": folder, "ai_hidden": 16, "ai_heads": 2, "ai_vocabulary": 2, "ai_readers": 1}
+    peaks = []
+    for layers in (8, 8000):
+        run_fio(section("offload", ai_layers=layers, create_only=1, **job))
+        peaks.append(peak_bytes("offload", ai_layers=layers, **job)[0])
+    table.figure(
+        "offload, peak memory with 8,000 layers / with 8", peaks[1] / peaks[0], "x", at_most=1.05
+    )
+
+
+def bench_kvcache_memory(table, folder):
+    job = {"directory": folder, "ai_token_bytes": 1, "ai_chunk_tokens": 64, "invalidate": 0}
+    job |= {"ai_context_tokens": 64 * 100, "ai_turns": 1, "ai_users": 10}
+    small, _ = peak_bytes("kvcache", ai_store_size=64 * 1000, ai_conversations=1, **job)
+    large, record = peak_bytes("kvcache", ai_store_size=64 * 51000, ai_conversations=51, **job)
+    assert record["store_bytes"] == 64 * 51000
+    table.figure("kvcache, memory per cached chunk", (large - small) / 50000, "B", at_most=80)
