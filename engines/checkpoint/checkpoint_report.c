@@ -123,6 +123,7 @@ void checkpoint_report(const struct job *job, const struct tally *tally, struct 
         report_headline(report, "save_seconds", BETTER_LOWER);
         saving_report(&checkpoint->saving, job, &shared->saves, saves->count * checkpoint->interval,
                       report);
+        report->kept_up = checkpoint->saving.write_target && report->status == STATUS_PASS;
         if (!saves->count && !checkpoint->saving.write_target)
             report_verdict(report, STATUS_INCONCLUSIVE, "too short to judge: no save was finished");
     }
@@ -131,8 +132,8 @@ void checkpoint_report(const struct job *job, const struct tally *tally, struct 
     if (job->size_bytes && !checkpoint->input)
         report_not_comparable(report, "ai_size scaled the model");
     double working = in_seconds(saves->time + saves->delete_time + shared->restores.time);
-    if (working > 0 && working < SATURATED * report->seconds && !job->fio.time_based &&
-        in_seconds(job->totals->busiest_time) > SATURATED * working)
+    if (!report->kept_up && working > 0 && working < SATURATED * report->seconds &&
+        !job->fio.time_based && in_seconds(job->totals->busiest_time) > SATURATED * working)
         report_not_comparable(report, "the client's CPU was the limit between the pauses: add "
                                       "cores, numjobs or hosts");
 }

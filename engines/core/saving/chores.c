@@ -60,7 +60,7 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
 {
     /* Another host's files may still be in a folder, or that host may have removed it. */
     static const int tolerated[OP_KINDS] = {
-        [OP_UNLINK] = ENOENT, [OP_MKDIR] = EEXIST, [OP_RMDIR] = ENOTEMPTY};
+        [OP_UNLINK] = ENOENT, [OP_MKDIR] = EEXIST, [OP_RMDIR] = TOLERATE_ANY};
     struct chores *chores = (struct chores *)planner;
     const struct chore *chore = chores->first;
     if (chores->out_of_memory) {

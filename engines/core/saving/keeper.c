@@ -159,7 +159,7 @@ static bool do_chores_now(struct keeper *keeper, struct fault *fault)
 {
     const struct job *job = keeper->job;
     struct loop_config config = {.planner = &keeper->chores.planner,
-                                 .transport = job->transport,
+                                 .transport = transport_for_untimed_work(job->transport),
                                  .local = job->local,
                                  .depth = 1,
                                  .alignment = 1,
