@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "fault.h"
+#include "job.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -18,10 +18,27 @@ enum { TFRECORD_HEAD_BYTES = 12, TFRECORD_TAIL_BYTES = 4 };
 enum compression { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZLIB };
 extern const char *const compression_names[];
 
+/* ai_compression and ai_compressibility. */
+struct packing {
+    unsigned compression;
+    uint64_t compressibility;
+};
+
+extern const struct option_spec packing_option_specs[];
+
+unsigned packing_compress_percent(const struct packing *packing, const struct job *job);
+
+/* The share of its size that generated content keeps when it is compressed. */
+bool compression_share(unsigned compress_percent, double *share, struct fault *fault);
+
 int compression_window_bits(enum compression compression);
 
 /* For deflateEnd. zlib's fastest level: a reader cannot tell, and the client has other work. */
 bool compression_start(z_stream *stream, enum compression compression, struct fault *fault);
+
+/* Of the shards that the suite writes, in a folder such as "train". */
+#define TFRECORD_NAMES(in_folder)                                                                  \
+    ((struct file_names){.folder = (in_folder), .stem = "shard_", .suffix = ".tfrecord"})
 
 /* A running CRC32C starts as TFRECORD_CRC_START. */
 #define TFRECORD_CRC_START UINT32_MAX

@@ -132,29 +132,6 @@ static bool render_compressed(const void *source, struct rendering *rendering, s
     return true;
 }
 
-bool shard_compressed_share(unsigned compress_percent, double *share, struct fault *fault)
-{
-    enum { PIECES = 8 };
-    struct content content = {.compress_percent = compress_percent};
-    uint8_t plain[PLAIN_PIECE], packed[PLAIN_PIECE];
-    z_stream deflater;
-    if (!compression_start(&deflater, COMPRESSION_ZLIB, fault))
-        return false;
-    for (uint64_t piece = 0; piece < PIECES; piece++) {
-        content_fill(&content, 0, piece * sizeof plain, plain, sizeof plain);
-        deflater.next_in = plain;
-        deflater.avail_in = sizeof plain;
-        do {
-            deflater.next_out = packed;
-            deflater.avail_out = sizeof packed;
-            deflate(&deflater, piece + 1 < PIECES ? Z_NO_FLUSH : Z_FINISH);
-        } while (!deflater.avail_out);
-    }
-    *share = (double)deflater.total_out / (double)deflater.total_in;
-    deflateEnd(&deflater);
-    return true;
-}
-
 struct file_family shards_family(const struct shard_set *set)
 {
     bool plain = set->compression == COMPRESSION_NONE;

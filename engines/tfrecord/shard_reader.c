@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A probe stops at the end of the file, whose size is not known. */
+#define WHOLE_FILE (1024 * GIB)
+
 static bool verify(void *context, const uint8_t *bytes, size_t length, struct fault *fault)
 {
     struct shard_reader *reader = context;
@@ -55,6 +58,7 @@ bool shard_reader_begin(struct shard_reader *reader, const struct shard_set *set
     reader->evicts = evicts;
     reader->probes = probes;
     reader->cached_share = -1;
+    reader->parsed = (struct load){0};
     reader->offset = reader->counted_records = reader->counted_bytes = 0;
     if (reader->parser.witness)
         shard_maker_begin(&reader->expected, set, number);
@@ -79,7 +83,7 @@ void shard_reader_plan(const struct shard_reader *reader, struct op *op)
         break;
     case SHARD_PROBE:
         op->kind = OP_PROBE;
-        op->length = reader->shard.bytes;
+        op->length = WHOLE_FILE;
         op->tolerated = ENODATA;
         break;
     case SHARD_READ:
@@ -169,9 +173,4 @@ bool shard_reader_complete(struct shard_reader *reader, const struct op *op, str
     while ((reader->stage == SHARD_EVICT && !reader->evicts) ||
            (reader->stage == SHARD_PROBE && !reader->probes));
     return true;
-}
-
-bool shard_reader_is_finishing(const struct shard_reader *reader)
-{
-    return reader->stage != SHARD_DONE && reader->counted_records == reader->shard.records;
 }

@@ -48,6 +48,3 @@ bool shard_reader_begin(struct shard_reader *reader, const struct shard_set *set
 void shard_reader_plan(const struct shard_reader *reader, struct op *op);
 bool shard_reader_complete(struct shard_reader *reader, const struct op *op, struct fault *fault);
 bool shard_reader_inflate(struct shard_reader *reader, struct fault *fault);
-
-/* Whether it has a shard in which all that is left to do is to find the end and close it. */
-bool shard_reader_is_finishing(const struct shard_reader *reader);

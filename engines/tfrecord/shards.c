@@ -11,24 +11,12 @@ uint64_t shard_records(const struct shard_set *set, uint64_t number)
     return smaller(set->records_per_shard, set->records - number * set->records_per_shard);
 }
 
-static uint64_t least_bytes(const struct shard_set *set, uint64_t number, uint64_t records)
-{
-    double bytes = (double)records * (double)set->stored_bytes / (double)set->records;
-    if (set->sizes.width == 0 && set->compression == COMPRESSION_NONE)
-        return (uint64_t)bytes;
-    if (records == 1 && set->sizes.mean)
-        bytes *= (double)shard_image_bytes(set, number, 0) / (double)set->sizes.mean;
-    return larger(1, (uint64_t)(0.9 * bytes));
-}
-
 struct shard shard_locate(const struct shard_set *set, uint64_t number)
 {
-    uint64_t records = shard_records(set, number);
-    if (!set->counted)
-        return (struct shard){number, records, least_bytes(set, number, records), set->compression,
-                              false};
-    const struct counted_shard *counted = &set->counted[number];
-    return (struct shard){number, records, counted->bytes, counted->compression, counted->partial};
+    const struct counted_shard *counted = set->counted ? &set->counted[number] : NULL;
+    return (struct shard){shard_records(set, number),
+                          counted ? counted->compression : set->compression,
+                          counted && counted->partial};
 }
 
 const char *shard_path(const struct shard_set *set, uint64_t number, char *room)

@@ -38,8 +38,7 @@ struct shard_set {
 };
 
 struct shard {
-    uint64_t number, records;
-    uint64_t bytes; /* that the file has at least, or very nearly */
+    uint64_t records;
     enum compression compression;
     bool partial;
 };
@@ -77,9 +76,6 @@ void shard_maker_begin(struct shard_maker *maker, const struct shard_set *set, u
 
 /* Returns fewer than `length` bytes only at the end. */
 size_t shard_maker_fill(struct shard_maker *maker, uint8_t *buffer, size_t length);
-
-/* The share of its size that generated content keeps when it is compressed. */
-bool shard_compressed_share(unsigned compress_percent, double *share, struct fault *fault);
 
 struct file_family shards_family(const struct shard_set *set);
 

@@ -1,8 +1,10 @@
 #include "numbers.h"
+#include "output.h"
 #include "streaming.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #define FIELD(name) offsetof(struct streaming, name)
 
@@ -12,11 +14,8 @@
 enum { SMOKE_STEPS = 6 };
 
 static const struct option_spec streaming_option_specs[] = {
-    {"ai_compression", OPTION_CHOICE, FIELD(compression), "none", ROLE_FACT,
-     .choices = compression_names, .help = "How the shards that the suite writes are compressed"},
-    {"ai_compressibility", OPTION_COUNT, FIELD(compressibility), "0", ROLE_FACT, .most = 99,
-     .help = "The percentage of the workload's data that is zeros, unless "
-             "buffer_compress_percentage is set"},
+    {"ai_input", OPTION_TEXT, FIELD(input), .role = ROLE_SCENARIO,
+     .help = "Reads what an earlier job wrote under this ai_output name"},
     {"ai_shuffle_files", OPTION_FLAG, FIELD(shuffle_files), "0", ROLE_FACT,
      .help = "Reads the shards in a new order in every epoch"},
     {"ai_shuffle_buffer", OPTION_COUNT, FIELD(shuffle_buffer), "0", ROLE_FACT, .most = 1e9,
@@ -60,7 +59,7 @@ static void generate_set(struct streaming *streaming, struct shard_set *set, con
     set->records = files * training->samples_per_file;
     set->stored_bytes = (uint64_t)fmin(0x1p62, (double)set->records * training->mean_sample_bytes);
     set->dataset = &streaming->dataset;
-    set->names = (struct file_names){.folder = folder, .stem = "shard_", .suffix = ".tfrecord"};
+    set->names = TFRECORD_NAMES(folder);
     set->key = hash_text(0, folder);
 }
 
@@ -69,17 +68,16 @@ static bool resolve_generated(struct streaming *streaming, const struct job *job
 {
     struct training *training = &streaming->training;
     struct shard_set pattern = {
-        .compression = streaming->compression,
+        .compression = streaming->packing.compression,
         .sizes = size_spread_of(training->sample_size, training->sample_stdev),
-        .compress_percent = job->fio.compress_percent ? job->fio.compress_percent
-                                                      : (unsigned)streaming->compressibility,
+        .compress_percent = packing_compress_percent(&streaming->packing, job),
     };
     if (streaming->index && pattern.compression)
         return fail_input(fault, "ai_dali_index needs ai_compression=none: a compressed stream "
                                  "has no offsets to list");
     /* Sizing goes by the bytes on storage. */
     double share = 1;
-    if (pattern.compression && !shard_compressed_share(pattern.compress_percent, &share, fault))
+    if (pattern.compression && !compression_share(pattern.compress_percent, &share, fault))
         return false;
     training->sample_size = (uint64_t)ceil(share * (double)pattern.sizes.mean);
     training->sample_stdev = (uint64_t)(share * (double)training->sample_stdev);
@@ -134,6 +132,50 @@ static bool resolve_existing(struct streaming *streaming, struct job *job, struc
     return true;
 }
 
+static bool adopt_contents(struct streaming *streaming, json_t *contents, struct fault *fault)
+{
+    json_int_t records = 0, per_shard = 0, bytes = 0;
+    const char *name = "";
+    json_unpack(contents, "{s:I, s:I, s:I, s:s}", "records", &records, "records_per_shard",
+                &per_shard, "estimated_bytes", &bytes, "compression", &name);
+    unsigned compression = 0;
+    while (compression_names[compression] && strcmp(compression_names[compression], name) != 0)
+        compression++;
+    if (records < 1 || records > INT64_C(1) << 48 || per_shard < 1 || bytes < 1 ||
+        !compression_names[compression])
+        return fail_corrupt(fault, "the manifest of %s is damaged", streaming->dataset.folder);
+    streaming->train = (struct shard_set){
+        .count = divide_up((uint64_t)records, (uint64_t)per_shard),
+        .records = (uint64_t)records,
+        .records_each = records % per_shard ? 0 : (uint64_t)per_shard,
+        .stored_bytes = (uint64_t)bytes,
+        .dataset = &streaming->dataset,
+        .names = TFRECORD_NAMES("train"),
+        .records_per_shard = (uint64_t)per_shard,
+        .compression = compression,
+    };
+    return true;
+}
+
+static bool resolve_input(struct streaming *streaming, const struct job *job, struct fault *fault)
+{
+    const struct shard_set *train = &streaming->train;
+    json_t *contents;
+    if (streaming->training.eval_every)
+        return fail_input(fault, "ai_eval_every needs an evaluation set, which ai_input has not");
+    if (!refuse_generating(job, "with ai_input", fault) ||
+        !input_find(job, streaming->input, "shards", streaming->dataset.folder, &contents, fault))
+        return false;
+    /* Until its input exists, the job is planned as if on its profile's dataset. */
+    if (!contents)
+        return resolve_generated(streaming, job, fault);
+    bool adopted = adopt_contents(streaming, contents, fault);
+    json_decref(contents);
+    if (adopted)
+        training_size_existing(&streaming->training, job, train->records, train->stored_bytes, 0);
+    return adopted;
+}
+
 /* A pass ends when the stream with the fewest records has made its last batch. */
 static bool schedule(struct streaming *streaming, struct job *job, struct fault *fault)
 {
@@ -155,14 +197,19 @@ static bool resolve(struct job *job, struct fault *fault)
     struct training *training = &streaming->training;
     struct shard_set *train = &streaming->train;
     if (!training_check(training, job, fault) ||
-        !(job->options.dataset ? resolve_existing(streaming, job, fault)
-                               : resolve_generated(streaming, job, fault)))
+        !(streaming->input       ? resolve_input(streaming, job, fault)
+          : job->options.dataset ? resolve_existing(streaming, job, fault)
+                                 : resolve_generated(streaming, job, fault)))
         return false;
     shards_share_out(train, training->world_streams, training->batch);
     shards_share_out(&streaming->valid, training->world_streams, training->eval_batch);
 
     uint64_t hand = divide_up(train->count, train->shared ? 1 : training->world_streams);
     streaming->lanes = larger(1, smaller(training->readers, hand));
+    streaming->shards_per_lane =
+        training->prefetch
+            ? smaller(SHARDS_PER_LANE_MOST, larger(1, divide_up(hand, streaming->lanes)))
+            : 1;
     streaming->request_bytes = job_stream_bytes(job, NATURAL_REQUEST_BYTES);
     double shard_bytes = ratio((double)train->stored_bytes, (double)train->count);
     training->reads_per_sample =
@@ -170,7 +217,8 @@ static bool resolve(struct job *job, struct fault *fault)
         ratio((double)train->count, (double)train->records);
     struct job_needs *needs = &job->needs;
     needs->tasks = training->streams * streaming->lanes;
-    needs->depth = needs->descriptors = divide_up(needs->tasks, job_working_clones(job));
+    needs->depth = needs->descriptors =
+        streaming->shards_per_lane * divide_up(needs->tasks, job_working_clones(job));
     needs->buffer_bytes = streaming->request_bytes;
     return schedule(streaming, job, fault);
 }
@@ -180,7 +228,7 @@ static void describe(const struct job *job, struct report *plan)
     const struct streaming *streaming = job->workload;
     const struct shard_set *train = &streaming->train;
     report_count(plan->metrics, "shards", train->count);
-    report_line(plan, "shards", "%" PRIu64 ", of which each accelerator reads %" PRIu64 " at once",
+    report_line(plan, "shards", "%" PRIu64 ", of which each accelerator interleaves %" PRIu64,
                 train->count, streaming->lanes);
     if (job->options.dataset) {
         report_count(plan->metrics, "empty_files", train->empty_files);
@@ -188,7 +236,11 @@ static void describe(const struct job *job, struct report *plan)
         report_line(plan, "passed over", "%" PRIu64 " empty files and %" PRIu64 " text files",
                     train->empty_files, train->text_files);
     }
-    training_describe(&streaming->training, job, plan);
+    /* An earlier job's output takes no space of this one's, just as a user's data takes none. */
+    struct job described = *job;
+    if (streaming->input)
+        described.options.dataset = streaming->dataset.folder;
+    training_describe(&streaming->training, &described, plan);
 }
 
 static bool lay_out(struct streaming *streaming, struct job *job, struct fault *fault)
@@ -210,8 +262,9 @@ static bool lay_out(struct streaming *streaming, struct job *job, struct fault *
 static bool prepare(struct job *job, struct fault *fault)
 {
     struct streaming *streaming = job->workload;
-    return (job->options.dataset ? listing_adopt(&streaming->train.listing, job, fault)
-                                 : lay_out(streaming, job, fault)) &&
+    return (streaming->input       ? input_adopt(job, streaming->dataset.folder, fault)
+            : job->options.dataset ? listing_adopt(&streaming->train.listing, job, fault)
+                                   : lay_out(streaming, job, fault)) &&
            training_prepare(&streaming->training, job, fault);
 }
 
@@ -219,6 +272,8 @@ static struct planner *start(const struct job *job, unsigned clone, struct tally
                              struct fault *fault)
 {
     const struct streaming *streaming = job->workload;
+    if (streaming->input && !input_check_complete(streaming->dataset.folder, fault))
+        return NULL;
     return training_start(&streaming->training, job, clone,
                           streamer_create(job, clone, tally, fault), fault);
 }
@@ -253,6 +308,7 @@ const struct engine tfrecord_engine = {
     .name = "tfrecord",
     .workload_bytes = sizeof(struct streaming),
     .options = (const struct option_group[]){TRAINING_OPTION_GROUPS(FIELD(training)),
+                                             {packing_option_specs, FIELD(packing)},
                                              {streaming_option_specs, 0},
                                              {0}},
     .counters = (const char *const[]){"records_read", "shards_opened", NULL},
