@@ -53,6 +53,7 @@ def test_isolation_measures_what_sharing_a_slow_disk_costs(slowfs, data):
     assert run.status == 0, run.stderr
     for job in run.result["jobs"]:
         assert 25 < job["isolation"][0]["slowdown_percent"] < 65
+        assert job["contended_percent"] > 50
     assert (data / "out/report.html").read_text().count('title="alone"') == 2
 
 
@@ -73,6 +74,21 @@ def test_search_finds_and_confirms_the_most_accelerators(data):
     assert "ai_accelerators=3\n" in (data / "out/job.fio").read_text()
     assert len(list((data / "fio-ai").iterdir())) == 1
     assert "Search" in (data / "out/report.html").read_text()
+
+
+@pytest.mark.timing
+def test_search_finds_the_highest_rate_within_a_latency_target(data):
+    # The cap serves 400 queries a second. A run's backlog and its misses allow up to about 800.
+    target = {"ai_latency_target": "150ms", "ai_latency_percentile": 80, "ai_arrival_rate": 400}
+    text = small_job(
+        ai_step_time="1ms", ai_readers=8, ai_rate=4000000, time_based=1, runtime="400ms", **target
+    )
+    run = run_job(data, text, command="search")
+    assert run.status == 0, run.stdout
+    best, runs = run.result["search"]["best"], run.result["search"]["runs"]
+    assert 100 < best < 1000
+    assert best < min(probe["load"] for probe in runs if probe["status"] == "fail") <= 1.05 * best
+    assert (runs[-1]["load"], runs[-1]["confirming"]) == (best, True)
 
 
 def test_search_does_not_take_a_run_too_short_to_judge_for_a_limit(data):

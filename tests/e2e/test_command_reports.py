@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from support.command import SCHEMA, VALIDATOR, read_result, run_job, small_job
-from support.runner import FIO_AI, ROOT, run_command, run_fio_ai
+from support.runner import FIO_AI, ROOT, run_command, run_fio_ai, section
 
 
 class Page(HTMLParser):
@@ -51,6 +51,13 @@ def test_names_stay_text_in_every_report(data):
     assert (rows["bytes_read"]["section"], rows["bytes_read"]["value"]) == (f"'{name}", "120000")
     run_job(data, small_job(name="a|<b>") + small_job())
     assert r"### a\|\<b\>: PASS" in (data / "out/summary.md").read_text()
+
+
+def test_checkpoint_timeline_has_a_bar_for_each_rank_and_phase(data):
+    options = {"ai_rank_state": "1m", "ai_accelerators": 3, "ai_saves": 2, "ai_restores": 1}
+    run = run_job(data, section("checkpoint", ai_interval=0, **options))
+    assert run.status == 0, run.stderr
+    assert Page(data / "out/report.html").tags.count("rect") == 3 * (2 + 2 + 1)
 
 
 def test_bytes_that_are_not_text_spoil_no_report(data):
@@ -107,6 +114,9 @@ SPREAD = [{"metric": "samples_per_second", "mean": 100, "spread_percent": 12}]
 LOWER = [{"metric": "samples_per_second", "better": "lower"}]
 
 
+LOST = [{"metric": "lost_percent", "better": "lower"}]
+
+
 def searched(best):
     return {"whole": {"search": {"option": "ai_accelerators", "best": best}}}
 
@@ -124,6 +134,8 @@ def searched(best):
         ({"repeat": SPREAD}, {"samples_per_second": 87}, [], 1),
         ({"headline": LOWER}, {"samples_per_second": 106}, [], 1),
         ({"headline": LOWER}, {"samples_per_second": 50}, [], 0),
+        ({"headline": LOST, "lost_percent": 0.1}, {"lost_percent": 0.3}, [], 0),
+        ({"headline": LOST, "lost_percent": 0.1}, {"lost_percent": 6}, [], 1),
         ({}, {"status": "fail"}, [], 1),
         ({}, {"whole": {"complete": False}}, [], 1),
         ({"whole": {"status": "error"}}, {}, [], 2),

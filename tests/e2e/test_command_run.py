@@ -78,6 +78,7 @@ def test_job_saved_on_windows_with_stray_spaces_gives_the_same_result(data):
         ("", [], "has no job"),
         ("bs=4k\n[job]", [], "line 1: expected a [section]"),
         ("[job]\ninclude typed.fio", [], "include itself"),
+        (small_job(ai_size='"1g"'), [], "quotes"),
         ("[job]\nbs=${NOT_SET}", [], "NOT_SET is not set"),
         ("[job]\nbs\u00a0=4k", [], "no-break space"),
         (small_job(ai_filez=3), [], "ai_filez is not an option"),

@@ -33,23 +33,35 @@ struct search {
     json_t *job, *result; /* of the last run */
 };
 
-/* The lowest load that did not pass, and the highest below it that did (0 if none). */
+/* The lowest load that did not pass, and the highest below it that was run and that passed. */
 struct bracket {
-    double passed, missed;
-    const json_t *miss;
+    const json_t *miss; /* NULL, with an infinite load, until there is one */
+    double missed, below, passed;
 };
+
+/* More accelerators make an epoch too short to judge, but it is low rates that have few requests.
+ */
+static bool bounds_the_search(const struct search *search, const json_t *run)
+{
+    enum status status = record_status(run);
+    return status != STATUS_PASS &&
+           (status != STATUS_INCONCLUSIVE || search->step > 0 || flag_at(run, "confirming"));
+}
 
 static struct bracket bracket_of(const struct search *search)
 {
-    struct bracket bracket = {0, INFINITY, NULL};
+    struct bracket bracket = {.missed = INFINITY};
     size_t index;
     json_t *run;
     json_array_foreach (search->runs, index, run) {
-        if (record_status(run) != STATUS_PASS && number_at(run, "load") < bracket.missed)
-            bracket = (struct bracket){0, number_at(run, "load"), run};
+        if (bounds_the_search(search, run) && number_at(run, "load") < bracket.missed)
+            bracket = (struct bracket){run, .missed = number_at(run, "load")};
     }
     json_array_foreach (search->runs, index, run) {
-        if (number_at(run, "load") < bracket.missed)
+        if (number_at(run, "load") >= bracket.missed)
+            continue;
+        bracket.below = fmax(bracket.below, number_at(run, "load"));
+        if (record_status(run) == STATUS_PASS)
             bracket.passed = fmax(bracket.passed, number_at(run, "load"));
     }
     return bracket;
@@ -65,14 +77,13 @@ static double three_digits(double rate)
 static double next_rate(const struct search *search, struct bracket bracket)
 {
     if (!bracket.miss)
-        return bracket.passed < search->most ? fmin(4 * bracket.passed, search->most) : 0;
-    if (bracket.passed > 0)
-        return bracket.missed > RATE_RESOLUTION * bracket.passed
-                   ? three_digits(sqrt(bracket.passed * bracket.missed))
-                   : 0;
-    /* Fewer requests are harder still to judge. */
-    bool judged = record_status(bracket.miss) == STATUS_FAIL;
-    return judged && bracket.missed / 4 >= LEAST_RATE ? three_digits(bracket.missed / 4) : 0;
+        return bracket.below < search->most ? fmin(three_digits(4 * bracket.below), search->most)
+                                            : 0;
+    if (bracket.below == 0)
+        return bracket.missed / 4 >= LEAST_RATE ? three_digits(bracket.missed / 4) : 0;
+    return bracket.missed > RATE_RESOLUTION * bracket.below
+               ? three_digits(sqrt(bracket.below * bracket.missed))
+               : 0;
 }
 
 static double next_count(struct search *search, struct bracket bracket)
@@ -203,6 +214,9 @@ static void conclude(const struct search *search, double best)
     if (bracket.miss && !judged)
         result_lower(result, STATUS_INCONCLUSIVE, "%.10g %s could not be judged: %s",
                      bracket.missed, unit, text_at(bracket.miss, "reason"));
+    if (bracket.below > best)
+        result_lower(result, STATUS_INCONCLUSIVE, "%.10g %s could not be judged", bracket.below,
+                     unit);
     if (flag_at(bracket.miss, "client_limited"))
         result_not_comparable(result, "the client, not storage, was the limit at %.10g %s",
                               bracket.missed, unit);
@@ -227,6 +241,8 @@ static double begin(struct search *search, struct fault *fault)
     double first = 0;
     search->option = text_at(search->plan, "plan.search_option");
     parse_number(text_at(options, search->option), &first);
+    if (number_at(search->plan, "plan.arrival_rate_per_second") > 0)
+        first = three_digits(number_at(search->plan, "plan.arrival_rate_per_second"));
     if (strcmp(search->option, "ai_accelerators") == 0 &&
         !parse_number(text_at(options, "ai_model_parallel"), &search->step))
         search->step = 1;

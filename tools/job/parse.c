@@ -95,6 +95,8 @@ static bool parse_option(struct parser *parser, char *line, struct fault *fault)
                           option);
     if (!parser->section)
         return fail_input(fault, "expected a [section] before %s", option);
+    if (text && *trim(text) == '"' && (is_engine_option(option) || !strcmp(option, "ioengine")))
+        return fail_input(fault, "%s: fio would keep the quotes, so remove them", option);
     if (text && !expand(parser, option, trim(text), value, fault))
         return false;
     if (text && is_engine_option(option) && starts_with(trim(text), "${AI_"))

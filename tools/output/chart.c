@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { WIDTH = 520, HEIGHT = 240, LEFT = 72, RIGHT = 494, TOP = 12, BOTTOM = 212 };
+enum { WIDTH = 380, HEIGHT = 200, LEFT = 68, RIGHT = 356, TOP = 10, BOTTOM = 176 };
 enum { COLOURS = 8, TICKS = 5 };
 
 /* Of an axis, in its own units or their logarithms. */
@@ -18,8 +18,8 @@ struct scale {
 
 json_t *chart_trace(struct chart *chart, const char *name, enum trace_style style)
 {
-    json_t *trace =
-        json_pack("{s:o, s:i, s:[]}", "name", json_text(name), "style", style, "points");
+    json_t *trace = json_pack("{s:o, s:i, s:i, s:[]}", "name", json_text(name), "style", style,
+                              "colour", (int)(json_array_size(chart->traces) % COLOURS), "points");
     if (!chart->traces)
         chart->traces = json_array();
     json_array_append_new(chart->traces, trace);
@@ -67,7 +67,7 @@ static struct scale fit_scale(const struct chart *chart, size_t dimension)
         low = floor(low);
     high = high > low + 1e-9 ? high : low + 1;
     double rough = (high - low) / TICKS, power = pow(10, floor(log10(rough)));
-    double step = axis->logarithmic ? ceil(rough - 0.4)
+    double step = axis->logarithmic ? ceil(rough)
                                     : power * (rough > 5 * power   ? 10
                                                : rough > 2 * power ? 5
                                                : rough > power     ? 2
@@ -181,13 +181,13 @@ static void write_figure(FILE *out, const struct chart *chart)
     else
         write_ticks(out, &y, true);
     json_array_foreach (chart->traces, index, trace) {
-        fprintf(out, "<g class=\"c%zu\">", index % COLOURS);
+        fprintf(out, "<g class=\"c%.0f\">", number_at(trace, "colour"));
         write_trace(out, trace, &x, &y);
         fputs("</g>", out);
     }
     fputs("</svg><p class=\"legend\">", out);
     json_array_foreach (chart->traces, index, trace) {
-        fprintf(out, "<span><i class=\"c%zu%s\"></i>", index % COLOURS,
+        fprintf(out, "<span><i class=\"c%.0f%s\"></i>", number_at(trace, "colour"),
                 style_of(trace) == TRACE_LEVEL ? " level" : "");
         write_escaped(out, text_at(trace, "name"));
         fputs("</span>", out);

@@ -24,6 +24,7 @@ enum trace_style {
     TRACE_BARS,   /* each two points span a bar, on the row of a whole y */
 };
 
+/* Traces take their colours in this order, also those that stay empty and are not drawn. */
 json_t *chart_trace(struct chart *chart, const char *name, enum trace_style style);
 
 /* Skips a point that is not finite. */

@@ -31,7 +31,7 @@ static const char head[] =
     "table{border-collapse:collapse;width:100%;margin:10px 0;font-size:14px}\n"
     "th,td{text-align:left;vertical-align:top;padding:4px 16px 4px 0;border-top:1px solid #edf0f3;"
     "white-space:pre-wrap}th{width:190px}\n"
-    ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr));"
+    ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(320px,100%),1fr));"
     "gap:8px 28px}\n"
     "figure{margin:8px 0;break-inside:avoid}figcaption{font-weight:600;font-size:14px}\n"
     "svg text{font-size:12px;fill:#566272}.grid{stroke:#e4e8ed}\n"

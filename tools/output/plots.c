@@ -10,14 +10,16 @@
 #include <string.h>
 
 #define RAREST_PERCENT 0.01
+#define FEWEST_PLOTTED 5
 
-static void add_series(struct chart *chart, const char *name, const json_t *job, const char *key,
-                       double offset)
+static void trace_series(json_t *trace, const json_t *job, const char *key, double offset)
 {
     size_t index;
-    json_t *value, *trace = chart_trace(chart, name, TRACE_LINE);
+    json_t *value, *values = json_object_get(member_at(job, "series"), key);
     double interval = number_at(job, "series.interval_seconds");
-    json_array_foreach (json_object_get(member_at(job, "series"), key), index, value) {
+    if (number_at(job, key) == 0)
+        return;
+    json_array_foreach (values, index, value) {
         if (json_is_number(value))
             trace_add(trace, offset + ((double)index + 0.5) * interval, json_number_value(value));
     }
@@ -25,18 +27,15 @@ static void add_series(struct chart *chart, const char *name, const json_t *job,
 
 static void add_level(struct chart *chart, const char *name, double level)
 {
-    if (level > 0)
-        trace_add(chart_trace(chart, name, TRACE_LEVEL), 0, level);
+    trace_add(chart_trace(chart, name, TRACE_LEVEL), 0, level > 0 ? level : NAN);
 }
 
 static void plot_bandwidth(FILE *out, const json_t *job)
 {
     struct chart chart = {
         "Bandwidth over time", {.metric = "seconds"}, .y = {.metric = "bytes_per_second"}};
-    if (number_at(job, "bytes_read") > 0)
-        add_series(&chart, "read", job, "read_bytes_per_second", 0);
-    if (number_at(job, "bytes_written") > 0)
-        add_series(&chart, "written", job, "write_bytes_per_second", 0);
+    trace_series(chart_trace(&chart, "read", TRACE_LINE), job, "read_bytes_per_second", 0);
+    trace_series(chart_trace(&chart, "written", TRACE_LINE), job, "write_bytes_per_second", 0);
     add_level(&chart, "read demand", number_at(job, "plan.demand_read_bytes_per_second"));
     add_level(&chart, "write demand", number_at(job, "plan.demand_write_bytes_per_second"));
     chart_write(out, &chart);
@@ -45,22 +44,22 @@ static void plot_bandwidth(FILE *out, const json_t *job)
 static void plot_utilisation(FILE *out, const json_t *job)
 {
     struct chart chart = {
-        "Accelerator utilisation over time", {.metric = "seconds"}, .y = {"percent", .most = 100}};
-    add_series(&chart, "AU", job, "au_percent", 0);
+        "Accelerator utilisation", {.metric = "seconds"}, .y = {"percent", .most = 100}};
+    trace_series(chart_trace(&chart, "AU", TRACE_LINE), job, "au_percent", 0);
     add_level(&chart, "target", number_at(job, "au_target_percent"));
     chart_write(out, &chart);
 }
 
 static void plot_latencies(FILE *out, const json_t *job)
 {
-    struct chart chart = {"Latency: the share of requests that took at least this long",
+    struct chart chart = {"Share of requests this slow or slower",
                           {"seconds", .logarithmic = true},
                           .y = {"percent", true, 100}};
     const char *operation;
     size_t index;
     json_t *latency, *bucket;
     json_object_foreach (member_at(job, "latency"), operation, latency) {
-        if (strcmp(operation, "evict") == 0)
+        if (strcmp(operation, "evict") == 0 || number_at(latency, "count") < FEWEST_PLOTTED)
             continue;
         json_t *trace = chart_trace(&chart, metric_title(operation).text, TRACE_LINE);
         double count = number_at(latency, "count"), left = count;
@@ -100,7 +99,7 @@ static void plot_ranks(FILE *out, const json_t *job)
     json_array_foreach (member_at(job, "restores"), index, round) {
         json_array_foreach (member_at(round, "ranks"), at, rank)
             add_bar(reads, number_at(rank, "rank"), number_at(rank, "start_seconds"),
-                    fmax(number_at(rank, "read_seconds"), number_at(rank, "write_seconds")));
+                    number_at(rank, "read_seconds"));
     }
     chart_write(out, &chart);
 }
@@ -117,7 +116,7 @@ void plot_search(FILE *out, const json_t *result)
 {
     const json_t *search = member_at(result, "search");
     bool by_rate = text_is(search, "option", "ai_arrival_rate");
-    struct chart chart = {by_rate ? "Search: requests within the target, by arrivals per second"
+    struct chart chart = {by_rate ? "Search: by arrivals per second"
                                   : "Search: by the number of accelerators",
                           {.metric = "count"},
                           .y = {"percent", .most = 100}};
@@ -140,9 +139,9 @@ void plot_search(FILE *out, const json_t *result)
 
 void plot_tenants(FILE *out, const json_t *result)
 {
-    static const char *const directions[][3] = {
-        {"Read bandwidth by section", "bytes_read", "read_bytes_per_second"},
-        {"Write bandwidth by section", "bytes_written", "write_bytes_per_second"}};
+    static const char *const directions[][2] = {
+        {"Read bandwidth by section", "read_bytes_per_second"},
+        {"Write bandwidth by section", "write_bytes_per_second"}};
     size_t index;
     json_t *job;
     double first_start = INFINITY;
@@ -152,9 +151,8 @@ void plot_tenants(FILE *out, const json_t *result)
         struct chart chart = {
             directions[at][0], {.metric = "seconds"}, .y = {.metric = "bytes_per_second"}};
         json_array_foreach (result_jobs(result), index, job) {
-            if (number_at(job, directions[at][1]) > 0)
-                add_series(&chart, text_at(job, "name"), job, directions[at][2],
-                           number_at(job, "started_at") - first_start);
+            trace_series(chart_trace(&chart, text_at(job, "name"), TRACE_LINE), job,
+                         directions[at][1], number_at(job, "started_at") - first_start);
         }
         chart_write(out, &chart);
     }

@@ -4,6 +4,7 @@
 #include "../job/job_file.h"
 #include "../output/metrics.h"
 #include "../values.h"
+#include "numbers.h"
 #include "result.h"
 
 #include <math.h>
@@ -58,6 +59,24 @@ static void compare_with_alone(json_t *together, const json_t *alone)
     json_object_set_new(together, "isolation", entries);
 }
 
+/* A tenant that outlasts another is measured partly without it. fio's own jobs give no start. */
+static void note_contention(json_t *tenant, const json_t *result)
+{
+    double start = number_at(tenant, "started_at"), seconds = number_at(tenant, "seconds");
+    double from = start, to = start + seconds;
+    size_t index;
+    json_t *other;
+    json_array_foreach (result_jobs(result), index, other) {
+        if (isnan(number_at(other, "started_at")))
+            return;
+        from = fmax(from, number_at(other, "started_at"));
+        to = fmin(to, number_at(other, "started_at") + number_at(other, "seconds"));
+    }
+    double percent = 100 * fmin(1, ratio(fmax(0, to - from), seconds));
+    report_number(tenant, "contended_percent", percent);
+    result_add_row(tenant, "contention", "all the others ran for %.0f%% of its time", percent);
+}
+
 bool isolation_add(json_t *result, const json_t *job, unsigned repeats, struct fault *fault)
 {
     for (size_t index = 0; index < json_array_size(job_sections(job)) && result_finished(result);
@@ -69,6 +88,7 @@ bool isolation_add(json_t *result, const json_t *job, unsigned repeats, struct f
         json_decref(one);
         if (!run)
             return false;
+        note_contention(together, result);
         if (result_finished(run))
             compare_with_alone(together, alone);
         else

@@ -4,6 +4,7 @@
 #include "../values.h"
 #include "record.h"
 #include "result.h"
+#include "text.h"
 
 #include <math.h>
 
@@ -31,10 +32,19 @@ double spread_of(const json_t *job, const char *metric)
     return json_number_value(member_at(repeated(job, metric), "spread_percent"));
 }
 
+/* A small share, such as the time lost to checkpoints, changes by points: 0.1% to 0.2% is no 100%.
+ */
+static double percent_of(const json_t *headline, double change, double base)
+{
+    bool in_points = text_is(headline, "better", "lower") &&
+                     text_ends_with(text_at(headline, "metric"), "_percent");
+    return change == 0 || in_points ? change : 100 * change / fabs(base);
+}
+
 double percent_worse(const json_t *headline, double base, double value)
 {
     double loss = text_is(headline, "better", "lower") ? value - base : base - value;
-    return loss == 0 ? 0 : 100 * loss / fabs(base);
+    return percent_of(headline, loss, base);
 }
 
 static double leading_value(const json_t *run)
@@ -68,8 +78,9 @@ static size_t typical_run(const json_t *runs)
     return typical;
 }
 
-static json_t *summarise_metric(const json_t *runs, const char *name, const char *metric)
+static json_t *summarise_metric(const json_t *runs, const char *name, const json_t *headline)
 {
+    const char *metric = text_at(headline, "metric");
     double sum = 0, least = INFINITY, most = -INFINITY;
     size_t index;
     json_t *run, *entry = json_pack("{s:s, s:[]}", "metric", metric, "values");
@@ -83,7 +94,7 @@ static json_t *summarise_metric(const json_t *runs, const char *name, const char
     }
     double mean = sum / (double)json_array_size(runs);
     report_number(entry, "mean", mean);
-    report_number(entry, "spread_percent", mean == 0 ? 0 : 100 * (most - least) / mean);
+    report_number(entry, "spread_percent", percent_of(headline, most - least, mean));
     return entry;
 }
 
@@ -93,7 +104,7 @@ static void summarise_job(json_t *job, const json_t *runs)
     json_t *headline, *entries = json_array();
     json_array_foreach (member_at(job, "headline"), index, headline) {
         const char *metric = text_at(headline, "metric");
-        json_t *entry = summarise_metric(runs, text_at(job, "name"), metric);
+        json_t *entry = summarise_metric(runs, text_at(job, "name"), headline);
         double spread = number_at(entry, "spread_percent");
         json_array_append_new(entries, entry);
         result_add_row(job, index ? "" : "over the runs", "%s: mean %s, spread %.1f%%",

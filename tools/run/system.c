@@ -53,6 +53,14 @@ static json_t *public_options(char *options)
     return json_text(shown);
 }
 
+/* Some file systems put an account or a signed query in what they mount. */
+static void public_source(char shown[PATH_MAX], const char *source)
+{
+    const char *account_end = strrchr(source, '@');
+    snprintf(shown, PATH_MAX, "%s", account_end ? account_end + 1 : source);
+    shown[strcspn(shown, "?")] = '\0';
+}
+
 static bool is_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
@@ -71,9 +79,7 @@ static void describe_mount(json_t *storage, const char *path, dev_t *device)
         if (!is_within(path, mount.mnt_dir) || strlen(mount.mnt_dir) < longest)
             continue;
         longest = strlen(mount.mnt_dir);
-        const char *account_end = strrchr(mount.mnt_fsname, '@');
-        snprintf(source, sizeof source, "%s", account_end ? account_end + 1 : mount.mnt_fsname);
-        source[strcspn(source, "?")] = '\0';
+        public_source(source, mount.mnt_fsname);
         report_text(storage, "file_system", mount.mnt_type);
         report_text(storage, "source", source);
         json_object_set_new(storage, "mount_options", public_options(mount.mnt_opts));
