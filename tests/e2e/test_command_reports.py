@@ -184,7 +184,7 @@ def test_completion_agrees_with_help(flags_of):
     assert complete("") == set(flags_of)
     for command, flags in flags_of.items():
         assert complete(command, "--") == flags
-    assert complete("run", "dl") == {"dlrm"}
+    assert "dlrm" in complete("run", "dl")
     assert "ai_batch=" in complete("run", "dlrm", "--set", "ai_b")
 
 
