@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -130,9 +131,20 @@ def test_changed_scenario_of_a_shipped_job_is_not_comparable_even_when_run_again
     assert "--set changes the shipped job's ai_rate" in read_result(data / "out")["reasons"]
 
 
+def test_url_becomes_ai_url_unless_it_holds_credentials(data):
+    (planned,) = json.loads(run_fio_ai("plan", "dlrm", "--dir", "s3://b/a@1", "--json").stdout)
+    assert planned["setup"]["options"]["ai_url"] == "s3://b/a@1"
+    run = run_fio_ai("plan", "dlrm", "--dir", "s3://ann:hunter2@b/a")
+    assert (run.status, "hunter2" in run.stderr) == (2, False)
+
+
 def test_secrets_of_stock_engines_reach_no_output(data):
-    text = "[web]\nioengine=http\nhttp_host=127.0.0.1:1\nhttp_pass=${WORD}\nfilename=/x\nsize=4k\n"
-    run = run_job(data, text, env={"WORD": "hunter2", "AWS_SECRET_ACCESS_KEY": "hunter2"})
+    text = "[web]\nioengine=http\nhttp_host=${HOST}\nhttp_pass=${WORD}\nfilename=/x\nsize=4k\n"
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{refusing.getsockname()[1]}"
+        secrets = {"WORD": "hunter2", "AWS_SECRET_ACCESS_KEY": "hunter2"}
+        run = run_job(data, text, env={"HOST": host, "no_proxy": "*", **secrets})
     assert run.status in (2, 3)
     assert not [path for path in (data / "out").iterdir() if "hunter2" in path.read_text()]
 

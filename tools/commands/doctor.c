@@ -149,6 +149,7 @@ int command_doctor(const struct arguments *arguments, struct fault *fault)
     if (!given)
         puts("Add --dir DIR to check direct I/O and space too.");
     else
-        fit &= (is_url(directory) || check_writing(directory, fault)) && check_storage(directory);
+        fit &= (storage_is_url(directory) || check_writing(directory, fault)) &&
+               check_storage(directory);
     return fit ? EXIT_PASSED : EXIT_MISSED;
 }

@@ -232,7 +232,9 @@ static double begin(struct search *search, struct fault *fault)
             search->plan = plan;
     }
     if (!search->plan)
-        return fail_input(fault, "%s has no target that a search could hold",
+        return fail_input(fault,
+                          "%s has no target to hold: a search needs ai_step_time, or --set "
+                          "ai_latency_target=TIME",
                           text_at(search->plans, "job"));
     if (flag_at(search->plan, "smoke"))
         return fail_input(fault, "a smoke run has no verdict to search by: give another --size");

@@ -66,7 +66,9 @@ const struct option_spec *engine_option(const struct engine *engine, const char 
 
 bool is_engine_option(const char *name);
 bool is_secret_option(const char *name);
-bool is_url(const char *directory);
+
+/* Refuses a URL with an account in it, which would end up in the reports. */
+bool check_no_credentials(const char *subject, const char *text, struct fault *fault);
 
 /* --dir or AI_DIR, or NULL. */
 const char *directory_argument(const struct arguments *arguments);

@@ -122,11 +122,11 @@ static bool place_section(json_t *section, const char *directory, bool overridin
         json_object_del(section, "ai_url");
         set_directory(section, directory);
     }
-    if (!section_directory(section, path) || !is_url(path))
+    if (!section_directory(section, path) || !storage_is_url(path))
         return true;
     json_object_del(section, "directory");
     section_set(section, "ai_url", path);
-    return engine_option(section_engine(section), "ai_url") ||
+    return section_engine(section) ||
            fail_input(fault, "[%s] cannot use object storage: expected a folder",
                       text_at(section, "name"));
 }
@@ -199,9 +199,8 @@ static bool check_section(json_t *section, struct fault *fault)
     json_object_foreach (section, option, value) {
         if (strpbrk(text_of(value), "\r\n"))
             return fail_input(fault, "[%s] %s: a value cannot hold a line break", name, option);
-        if (is_engine_option(option) && is_url(text_of(value)) && strchr(text_of(value), '@'))
-            return fail_input(fault, "%s: give credentials in the environment, not in the URL",
-                              option);
+        if (!check_no_credentials(option, text_of(value), fault))
+            return false;
         if (!is_engine_option(option) || engine_option(engine, option))
             continue;
         if (!engine)
@@ -314,5 +313,5 @@ json_t *job_file_load(const struct arguments *arguments, struct fault *fault)
 json_t *job_file_load_unplaced(const struct arguments *arguments, struct fault *fault)
 {
     const char *given = directory_argument(arguments);
-    return load(arguments, given && is_url(given) ? given : "/", fault);
+    return load(arguments, given && storage_is_url(given) ? given : "/", fault);
 }

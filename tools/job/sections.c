@@ -2,6 +2,7 @@
 #include "job_file.h"
 
 #include "../values.h"
+#include "storage.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,10 +83,11 @@ bool is_secret_option(const char *name)
                                        strcasestr(name, "secret") || strcasestr(name, "token"));
 }
 
-bool is_url(const char *directory)
+bool check_no_credentials(const char *subject, const char *text, struct fault *fault)
 {
-    size_t scheme = strspn(directory, "abcdefghijklmnopqrstuvwxyz0123456789");
-    return scheme && starts_with(directory + scheme, "://");
+    const char *host = strstr(text, "://");
+    return !host || host[3 + strcspn(host + 3, "/@")] != '@' ||
+           fail_input(fault, "%s: give credentials in the environment, not in the URL", subject);
 }
 
 const char *directory_argument(const struct arguments *arguments)
@@ -99,12 +101,11 @@ bool directory_resolve(const char *given, char path[PATH_MAX], struct fault *fau
     struct stat status;
     if (!given)
         return fail_input(fault, "expected --dir DIR, a folder on the storage under test");
-    if (is_url(given)) {
-        if (strchr(given, '@'))
-            return fail_input(fault, "--dir: give credentials in the environment, not in the URL");
+    if (!check_no_credentials("--dir", given, fault))
+        return false;
+    if (storage_is_url(given))
         return snprintf(path, PATH_MAX, "%s", given) < PATH_MAX ||
                fail_input(fault, "--dir is longer than %d bytes", PATH_MAX);
-    }
     if (!realpath(given, path) || stat(path, &status) != 0)
         return fail_input(fault, "--dir \"%s\": %s", given, strerror(errno));
     return S_ISDIR(status.st_mode) || fail_input(fault, "--dir \"%s\": expected a folder", given);

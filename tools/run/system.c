@@ -5,6 +5,7 @@
 #include "../values.h"
 #include "host.h"
 #include "numbers.h"
+#include "storage.h"
 #include "text.h"
 
 #include <glob.h>
@@ -129,7 +130,7 @@ static json_t *describe_storage(const char *directory)
     struct stat status;
     struct statvfs space;
     json_t *storage = json_pack("{s:o}", "directory", json_text(directory));
-    if (is_url(directory) || !realpath(directory, path) || stat(path, &status) != 0)
+    if (storage_is_url(directory) || !realpath(directory, path) || stat(path, &status) != 0)
         return storage;
     dev_t device = status.st_dev;
     describe_mount(storage, path, &device);
