@@ -5,6 +5,7 @@
 #include "options.h"
 #include "transport.h"
 
+#include <limits.h>
 #include <time.h>
 
 struct engine;
@@ -70,6 +71,7 @@ struct job {
     uint64_t nonce; /* new in every run: the seed of timed writes */
     time_t created_at;
     int fio_process;
+    char anchored_directory[PATH_MAX], anchored_dataset[PATH_MAX]; /* absolute, for ai_io=pmem2 */
 
     void *workload; /* the engine's: its options and what it derives from them */
     struct job_needs needs;

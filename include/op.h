@@ -61,6 +61,7 @@ enum retry_cause { RETRY_THROTTLED, RETRY_SERVER_ERROR, RETRY_CONNECTION, RETRY_
 struct op_notes {
     uint8_t route, gpu;
     uint16_t requests, retries[RETRY_CAUSES]; /* HTTP's; `requests` includes the retries */
+    uint64_t uploaded;                        /* bytes that the store acknowledged */
 };
 
 struct op {

@@ -50,7 +50,7 @@ struct transport_stats {
     uint64_t route_bytes[ROUTES];
     uint64_t unseen_bytes;
     uint64_t gpus_used; /* a bit for each */
-    uint64_t requests, retries[RETRY_CAUSES];
+    uint64_t requests, retries[RETRY_CAUSES], uploaded_bytes;
 };
 
 void transport_stats_add(struct transport_stats *stats, const struct op *op);

@@ -2,8 +2,13 @@
 
 #include "bucket.h"
 #include "clone.h"
+#include "text.h"
+#include "units.h"
 
 #include <inttypes.h>
+#include <unistd.h>
+
+#define UNSENT_SHARE_MOST 0.01
 
 static bool resolve_objects(struct job *job, struct fault *fault)
 {
@@ -23,6 +28,19 @@ static bool resolve_objects(struct job *job, struct fault *fault)
     return true;
 }
 
+/* libpmem2 changes the working directory for a moment whenever it maps a file. */
+static bool anchor(const char **path, char room[PATH_MAX], struct fault *fault)
+{
+    char here[PATH_MAX];
+    if (!*path || **path == '/')
+        return true;
+    if (!getcwd(here, sizeof here))
+        return fail_errno(fault, "find", "the working directory");
+    bool joined = path_join(room, here, *path, fault);
+    *path = room;
+    return joined;
+}
+
 bool job_resolve_transport(struct job *job, struct fault *fault)
 {
     enum transport_kind asked = job->options.transport;
@@ -36,6 +54,9 @@ bool job_resolve_transport(struct job *job, struct fault *fault)
         return fail_input(fault, "ai_io=s3 needs ai_url=s3://bucket/prefix");
     if (asked == TRANSPORT_PMEM2 && job->fio.direct)
         return fail_input(fault, "ai_io=pmem2 maps files, so direct=1 cannot apply: set direct=0");
+    if (asked == TRANSPORT_PMEM2)
+        return anchor(&job->fio.directory, job->anchored_directory, fault) &&
+               anchor(&job->options.dataset, job->anchored_dataset, fault);
     return asked != TRANSPORT_CUFILE || job->fio.direct ||
            fail_input(fault, "ai_io=cufile bypasses the page cache, so it needs direct=1");
 }
@@ -85,10 +106,13 @@ static void report_cufile(const struct transport_stats *stats, struct report *re
     report_text(cufile, "mode", mode);
     report_count(cufile, "gpus", (uint64_t)gpus);
     report_count(cufile, "host_only_bytes", stats->route_bytes[ROUTE_PLAIN]);
-    json_object_set_new(cufile, "checksums_checked", json_boolean(!stats->unseen_bytes));
-    report_line(report, "cuFile", "mode %s, %d GPUs; %s", mode ?: "unused", gpus,
-                stats->unseen_bytes ? "reads stayed there, so no checksum was checked"
-                                    : "reads were copied to the host for their checks");
+    json_object_set_new(cufile, "checksums_checked",
+                        report->bytes_read ? json_boolean(!stats->unseen_bytes) : json_null());
+    report_line(report, "cuFile", "mode %s, on %d GPU%s%s", mode ?: "unused", gpus,
+                gpus == 1 ? "" : "s",
+                stats->unseen_bytes  ? "; reads stayed there, with no checksum checked"
+                : report->bytes_read ? "; reads were copied to the host for their checks"
+                                     : "");
     if (!mode)
         report_not_comparable(report, "no data went through cuFile");
     else if (stats->route_bytes[ROUTE_GPU_COMPATIBILITY])
@@ -105,6 +129,7 @@ static void report_s3(const struct transport_stats *stats, struct report *report
         by_cause[RETRY_THROTTLED] + by_cause[RETRY_SERVER_ERROR] + by_cause[RETRY_CONNECTION];
     json_t *s3 = report_section(report->metrics, "s3");
     report_count(s3, "requests", stats->requests);
+    report_count(s3, "bytes_uploaded", stats->uploaded_bytes);
     report_count(s3, "retries", retries);
     report_count(s3, "retries_throttled", by_cause[RETRY_THROTTLED]);
     report_count(s3, "retries_server_error", by_cause[RETRY_SERVER_ERROR]);
@@ -114,6 +139,11 @@ static void report_s3(const struct transport_stats *stats, struct report *report
                 " failed and %" PRIu64 " cut off",
                 stats->requests, by_cause[RETRY_THROTTLED], by_cause[RETRY_SERVER_ERROR],
                 by_cause[RETRY_CONNECTION]);
+    double unsent = (double)report->bytes_written - (double)stats->uploaded_bytes;
+    if (unsent > UNSENT_SHARE_MOST * (double)(report->bytes_read + report->bytes_written))
+        report_not_comparable(
+            report, "%s of the writes had not left the client when the run ended: run longer",
+            show_bytes(unsent).text);
 }
 
 void job_report_transport(const struct job *job, struct report *report)

@@ -27,6 +27,9 @@ struct executor {
 struct transport *threads_create_with(const struct transport_config *config,
                                       struct executor executor, struct fault *fault);
 
+/* The length of a table by descriptor. Only its pages in use take memory. */
+enum { DESCRIPTORS_MOST = 1 << 22 };
+
 #define POSIX_FILE_MODE 0666
 #define POSIX_FOLDER_MODE 0777
 

@@ -19,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { GPUS_MOST = 64, FILES_MOST = 1 << 22 };
+enum { GPUS_MOST = 64 };
 
 /* The headers turn some names into versioned ones, so each is expanded before it is quoted. */
 #define QUOTED(name) #name
@@ -230,7 +230,8 @@ static void register_file(const struct gpus *gpus, struct op *op)
 static void execute(void *context, struct op *op, unsigned worker)
 {
     const struct gpus *gpus = context;
-    CUfileHandle_t file = op->file >= 0 && op->file < FILES_MOST ? gpus->files[op->file] : NULL;
+    CUfileHandle_t file =
+        op->file >= 0 && op->file < DESCRIPTORS_MOST ? gpus->files[op->file] : NULL;
     if (file && op_is_transfer(op)) {
         transfer(gpus, op, worker);
         return;
@@ -242,7 +243,7 @@ static void execute(void *context, struct op *op, unsigned worker)
     }
     posix_execute(op);
     if (op->kind == OP_OPEN && (op->flags & OPEN_DIRECT) && op->result >= 0 &&
-        op->result < FILES_MOST)
+        op->result < DESCRIPTORS_MOST)
         register_file(gpus, op);
 }
 
@@ -275,8 +276,9 @@ struct transport *cufile_create(const struct transport_config *config, struct fa
         fail_memory(fault);
         return NULL;
     }
-    bool ready = ((gpus->files = calloc(FILES_MOST, sizeof *gpus->files)) || fail_memory(fault)) &&
-                 open_driver(gpus, fault);
+    bool ready =
+        ((gpus->files = calloc(DESCRIPTORS_MOST, sizeof *gpus->files)) || fail_memory(fault)) &&
+        open_driver(gpus, fault);
     for (int index = 0; ready && index < gpus->count; index++)
         ready = equip(gpus, index, config, fault);
     if (ready)

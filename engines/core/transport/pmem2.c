@@ -1,7 +1,4 @@
-/*
- * The `pmem2` transport: each transfer maps its range with libpmem2 and copies through the mapping.
- * Nothing stays mapped, so eviction works and resident memory does not grow with the files.
- */
+/* The `pmem2` transport: files are mapped with libpmem2, and transfers copy through the mapping. */
 #include "backends.h"
 
 #ifdef HAVE_PMEM2
@@ -13,6 +10,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -22,6 +20,15 @@
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
+
+/* A whole file, at the size it had when it was mapped. */
+struct view {
+    struct pmem2_map *map;
+    unsigned users; /* transfers, and the file while this is its latest view */
+};
+
+/* Guards the views too. libpmem2 changes the working directory, and back, whenever it maps. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A mapping reports errors by SIGBUS, and a signal's handler belongs to the whole process. */
 static struct sigaction earlier_handling;
@@ -87,32 +94,79 @@ static int64_t explain_bus_error(struct op *op, uint64_t end)
 }
 
 /* Returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
-static int map_range(const struct op *op, uint64_t start, uint64_t length, struct pmem2_map **map)
+static int map_file(int file, struct pmem2_map **map)
 {
     struct pmem2_source *source = NULL;
     struct pmem2_config *config = NULL;
-    unsigned protection = PMEM2_PROT_READ | (op->kind == OP_WRITE ? PMEM2_PROT_WRITE : 0);
-    int error = pmem2_source_from_fd(&source, op->file)
+    bool writable = (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR;
+    unsigned protection = PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0);
+    int error = pmem2_source_from_fd(&source, file)
                     ?: pmem2_config_new(&config)
                     ?: pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE)
                     ?: pmem2_config_set_protection(config, protection)
-                    ?: pmem2_config_set_offset(config, start)
-                    ?: pmem2_config_set_length(config, length)
                     ?: pmem2_map_new(map, config, source);
     pmem2_config_delete(&config);
     pmem2_source_delete(&source);
     return error;
 }
 
-static int64_t copy_range(struct op *op, uint64_t offset, uint64_t end)
+/* Under the lock. */
+static void leave_view(struct view *view)
+{
+    if (!view || --view->users)
+        return;
+    pmem2_map_delete(&view->map);
+    free(view);
+}
+
+/* Under the lock. Gives the file a view up to `end` if it is that long; errors as map_file's. */
+static int widen_view(struct view **current, int file, uint64_t end)
+{
+    if (*current && pmem2_map_get_size((*current)->map) >= end)
+        return 0;
+    struct view *view = malloc(sizeof *view);
+    int error = view ? map_file(file, &view->map) : -ENOMEM;
+    if (error) {
+        free(view);
+        return error;
+    }
+    leave_view(*current);
+    view->users = 1;
+    *current = view;
+    return pmem2_map_get_size(view->map) >= end ? 0 : PMEM2_E_MAP_RANGE;
+}
+
+static bool copy_through(struct pmem2_map *map, struct op *op, uint64_t offset, uint64_t end)
 {
     static const uint8_t routes[] = {[PMEM2_GRANULARITY_BYTE] = ROUTE_PMEM_BYTE,
                                      [PMEM2_GRANULARITY_CACHE_LINE] = ROUTE_PMEM_CACHE_LINE,
                                      [PMEM2_GRANULARITY_PAGE] = ROUTE_PMEM_PAGE};
-    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = align_down(offset, page);
-    uint64_t mapped_bytes = align_up(end, page) - start;
-    struct pmem2_map *map;
-    int error = map_range(op, start, mapped_bytes, &map);
+    op->notes.route = routes[pmem2_map_get_store_granularity(map)];
+    bool paged = op->notes.route == ROUTE_PMEM_PAGE, copied;
+    uint64_t start = align_down(offset, (uint64_t)sysconf(_SC_PAGESIZE));
+    uint8_t *mapping = pmem2_map_get_address(map), *buffer = op->buffer + op->moved;
+    if (op->kind == OP_READ) {
+        copied = copy_guarded(NULL, 0, buffer, mapping + offset, end - offset);
+    } else {
+        madvise(mapping + start, end - start, MADV_POPULATE_WRITE);
+        /* Pages are left to the sync, since libpmem2 aborts the process if its msync fails. */
+        copied = copy_guarded(pmem2_get_memcpy_fn(map), paged ? PMEM2_F_MEM_NOFLUSH : 0,
+                              mapping + offset, buffer, end - offset);
+    }
+    /* Mapped pages would count as resident, and no other reader could evict them. */
+    if (paged)
+        madvise(mapping + start, end - start, MADV_DONTNEED);
+    return copied;
+}
+
+static int64_t copy_range(struct view **current, struct op *op, uint64_t offset, uint64_t end)
+{
+    pthread_mutex_lock(&library_lock);
+    int error = widen_view(current, op->file, end);
+    struct view *view = *current;
+    if (!error)
+        view->users++;
+    pthread_mutex_unlock(&library_lock);
     if (error == PMEM2_E_MAP_RANGE || error == PMEM2_E_SOURCE_EMPTY)
         return explain_bus_error(op, end);
     if (error == -ENODEV)
@@ -120,19 +174,10 @@ static int64_t copy_range(struct op *op, uint64_t offset, uint64_t end)
     if (error)
         return error > PMEM2_E_UNKNOWN ? error : -EINVAL;
 
-    op->notes.route = routes[pmem2_map_get_store_granularity(map)];
-    uint8_t *mapping = pmem2_map_get_address(map), *buffer = op->buffer + op->moved;
-    bool copied;
-    if (op->kind == OP_READ) {
-        copied = copy_guarded(NULL, 0, buffer, mapping + (offset - start), end - offset);
-    } else {
-        madvise(mapping, mapped_bytes, MADV_POPULATE_WRITE);
-        /* Pages are left to the sync, since libpmem2 aborts the process if its msync fails. */
-        unsigned flags = op->notes.route == ROUTE_PMEM_PAGE ? PMEM2_F_MEM_NOFLUSH : 0;
-        copied = copy_guarded(pmem2_get_memcpy_fn(map), flags, mapping + (offset - start), buffer,
-                              end - offset);
-    }
-    pmem2_map_delete(&map);
+    bool copied = copy_through(view->map, op, offset, end);
+    pthread_mutex_lock(&library_lock);
+    leave_view(view);
+    pthread_mutex_unlock(&library_lock);
     return copied ? (int64_t)(end - offset) : explain_bus_error(op, end);
 }
 
@@ -143,8 +188,10 @@ static bool extend(int file, uint64_t offset, uint64_t end)
            (errno == EOPNOTSUPP && pwrite(file, "", 1, (off_t)end - 1) == 1);
 }
 
-static int64_t transfer(struct op *op)
+static int64_t transfer(struct view **views, struct op *op)
 {
+    if (op->file >= DESCRIPTORS_MOST)
+        return -EMFILE;
     uint64_t offset = op->offset + op->moved, end = op->offset + op->length;
     int64_t size = size_of(op->file);
     if (size < 0)
@@ -155,20 +202,27 @@ static int64_t transfer(struct op *op)
         return 0;
     if (end > (uint64_t)size && !extend(op->file, offset, end))
         return -errno;
-    return copy_range(op, offset, end);
+    return copy_range(&views[op->file], op, offset, end);
 }
 
 static void execute(void *context, struct op *op, unsigned worker)
 {
-    (void)context, (void)worker;
-    if (!op_is_transfer(op)) {
-        posix_execute(op);
-        return;
-    }
+    (void)worker;
+    struct view **views = context; /* by descriptor */
     if (!op->started)
         op->started = host_now();
-    op->result = transfer(op);
-    op->finished = host_now();
+    if (op_is_transfer(op)) {
+        op->result = transfer(views, op);
+        op->finished = host_now();
+        return;
+    }
+    if ((op->kind == OP_CLOSE || op->kind == OP_EVICT) && (unsigned)op->file < DESCRIPTORS_MOST) {
+        pthread_mutex_lock(&library_lock);
+        leave_view(views[op->file]);
+        views[op->file] = NULL;
+        pthread_mutex_unlock(&library_lock);
+    }
+    posix_execute(op);
 }
 
 bool mapped_available(struct fault *fault)
@@ -181,7 +235,11 @@ struct transport *mapped_create(const struct transport_config *config, struct fa
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_bus_errors);
-    return threads_create_with(config, (struct executor){.execute = execute}, fault);
+    struct view **views = calloc(DESCRIPTORS_MOST, sizeof *views);
+    if (views)
+        return threads_create_with(config, (struct executor){execute, free, views}, fault);
+    fail_memory(fault);
+    return NULL;
 }
 #else
 bool mapped_available(struct fault *fault)

@@ -62,6 +62,7 @@ enum transport_kind transport_for_untimed_work(enum transport_kind kind)
 void transport_stats_add(struct transport_stats *stats, const struct op *op)
 {
     stats->requests += op->notes.requests;
+    stats->uploaded_bytes += op->notes.uploaded;
     for (unsigned cause = 0; cause < RETRY_CAUSES; cause++)
         stats->retries[cause] += op->notes.retries[cause];
     if (!op_is_transfer(op) || op->result <= 0)
@@ -82,4 +83,5 @@ void transport_stats_merge(struct transport_stats *total, const struct transport
     total->unseen_bytes += part->unseen_bytes;
     total->gpus_used |= part->gpus_used;
     total->requests += part->requests;
+    total->uploaded_bytes += part->uploaded_bytes;
 }

@@ -251,6 +251,7 @@ enum retry_cause exchange_judge(struct exchange *exchange, CURLcode outcome)
 
     struct curl_header *etag;
     curl_off_t size;
+    reply->notes.uploaded = method == S3_PUT ? exchange->sent : 0;
     if (method == S3_PUT &&
         curl_easy_header(exchange->handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
         snprintf(reply->etag, sizeof reply->etag, "%s", etag->value);

@@ -30,6 +30,7 @@ void objects_finish(struct objects *objects, struct op *op, int64_t result, cons
 void objects_note_requests(struct op *op, const struct s3_reply *reply)
 {
     op->notes.requests += reply->notes.requests;
+    op->notes.uploaded += reply->notes.uploaded;
     for (unsigned cause = 0; cause < RETRY_CAUSES; cause++)
         op->notes.retries[cause] += reply->notes.retries[cause];
 }
