@@ -61,6 +61,7 @@ def bench_memory(table, folder):
         print("the 405B model's memory: skipped, needs /dev/fuse")
         return
     with mounted(folder) as fs:
+        fs.hide_size()
         job = {"directory": fs.path, "ai_profile": "llama3-405b", "direct": 1, "thread": 1}
         run = run_fio(section("checkpoint", runtime="500ms", **job), wrapper=PEAK_MEMORY)
     assert run.record["bytes_written"] > 0

@@ -27,7 +27,7 @@ static const char *const kind_names[] = {"open",   "read",   "write", "close", "
 
 static struct control {
     _Atomic uint64_t count, fail_at, fail_with; /* fail_with 0 halves a transfer */
-    _Atomic uint64_t bytes_per_second, free_at;
+    _Atomic uint64_t bytes_per_second, free_at, hides_size;
     _Atomic uint64_t delays[KINDS];
 } * control;
 static int backing, log_file;
@@ -171,7 +171,10 @@ static int on_getattr(const char *path, struct stat *status, struct fuse_file_in
 static int on_statfs(const char *path, struct statvfs *status)
 {
     (void)path;
-    return fstatvfs(backing, status) ? -errno : 0;
+    int result = fstatvfs(backing, status) ? -errno : 0;
+    if (control->hides_size)
+        status->f_blocks = 0;
+    return result;
 }
 
 static int on_readdir(const char *path, void *list, fuse_fill_dir_t add, off_t offset,

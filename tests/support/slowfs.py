@@ -12,7 +12,7 @@ import pytest
 from support.runner import BUILD
 
 KINDS = ["open", "read", "write", "close", "sync", "rename", "unlink", "mkdir", "rmdir", "truncate"]
-COUNT, FAIL_AT, FAIL_WITH, BYTES_PER_SECOND, FREE_AT, DELAYS = range(6)
+COUNT, FAIL_AT, FAIL_WITH, BYTES_PER_SECOND, FREE_AT, HIDES_SIZE, DELAYS = range(7)
 
 Call = namedtuple("Call", "kind started ended offset result path")
 
@@ -33,6 +33,10 @@ class SlowFs:
 
     def throttle(self, bytes_per_second):
         self.control[BYTES_PER_SECOND] = int(bytes_per_second)
+
+    def hide_size(self):
+        """Lets a job of any size start."""
+        self.control[HIDES_SIZE] = 1
 
     def fail(self, nth, error):
         """Fails the nth operation from now with an errno; error 0 halves it if it is a transfer."""
