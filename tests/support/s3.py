@@ -41,10 +41,10 @@ def aws_variables(endpoint, **changes):
     }
 
 
-def s3_client(endpoint, service="s3"):
+def s3_client(endpoint):
     config = Config(s3={"addressing_style": "path"}, proxies={}, retries={"max_attempts": 0})
     keys = {"aws_access_key_id": KEY_ID, "aws_secret_access_key": SECRET}
-    return boto3.client(service, "us-east-1", endpoint_url=endpoint, config=config, **keys)
+    return boto3.client("s3", "us-east-1", endpoint_url=endpoint, config=config, **keys)
 
 
 class Bucket:

@@ -52,6 +52,13 @@ static void catch_bus_errors(void)
     sigaction(SIGBUS, &handling, &earlier_handling);
 }
 
+/* One long memcpy may run from back to front, and its faults would then get no readahead. */
+static void load_in_order(uint8_t *to, const uint8_t *from, size_t length)
+{
+    for (size_t at = 0; at < length; at += 4 * KIB)
+        memcpy(to + at, from + at, smaller(4 * KIB, length - at));
+}
+
 static bool copy_guarded(pmem2_memcpy_fn store, unsigned flags, void *to, const void *from,
                          size_t length)
 {
@@ -69,7 +76,7 @@ static bool copy_guarded(pmem2_memcpy_fn store, unsigned flags, void *to, const 
     if (store)
         store(to, from, length, flags);
     else
-        memcpy(to, from, length);
+        load_in_order(to, from, length);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     landing = NULL;
     return true;
