@@ -6,6 +6,7 @@
 #include "../output/output.h"
 #include "../run/result.h"
 #include "../values.h"
+#include "numbers.h"
 #include "record.h"
 #include "units.h"
 
@@ -28,7 +29,7 @@ struct search {
     json_t *runs;       /* {"load", "status", "value", "confirming", "client_limited"} */
     double estimate;    /* of the answer, from the last run that failed; NAN without one */
     unsigned estimates; /* followed so far */
-    const char *metric;
+    char metric[96];
     double target;
     json_t *job, *result; /* of the last run */
 };
@@ -122,19 +123,32 @@ static json_t *job_at_load(const struct search *search, double load, struct faul
     return job;
 }
 
+/* The figure that the job's verdict rests on, or else the one that leads. */
+static void choose_metric(struct search *search, const json_t *job)
+{
+    static const char *const judged[][2] = {{"within_target_percent", "latency_target_percentile"},
+                                            {"au_percent", "au_target_percent"}};
+    const char *metric = text_at(json_array_get(member_at(job, "headline"), 0), "metric");
+    for (size_t index = COUNT_OF(judged); index-- > 0;) {
+        if (isfinite(number_at(job, judged[index][1]))) {
+            metric = judged[index][0];
+            search->target = number_at(job, judged[index][1]);
+        }
+    }
+    snprintf(search->metric, sizeof search->metric, "%s", metric);
+}
+
 static void note_run(struct search *search, double load, bool confirming)
 {
     const json_t *job = result_job_named(search->result, text_at(search->plan, "name"));
-    bool training = member_at(job, "au_target_percent");
-    if (result_finished(job)) {
-        search->metric = training ? "au_percent" : "within_target_percent";
-        search->target =
-            number_at(job, training ? "au_target_percent" : "latency_target_percentile");
-    }
+    if (result_finished(job))
+        choose_metric(search, job);
     double value = number_at(job, search->metric);
     /* Storage that is the limit gives the same total to any number of accelerators. */
     if (record_status(search->result) == STATUS_FAIL)
-        search->estimate = training && value < search->target ? load * value / search->target : NAN;
+        search->estimate = !strcmp(search->metric, "au_percent") && value < search->target
+                               ? load * value / search->target
+                               : NAN;
     json_t *run = json_pack("{s:f, s:O, s:b, s:b}", "load", load, "status",
                             member_at(search->result, "status"), "confirming", confirming,
                             "client_limited", flag_at(job, "client.limited"));
@@ -233,8 +247,8 @@ static double begin(struct search *search, struct fault *fault)
     }
     if (!search->plan)
         return fail_input(fault,
-                          "%s has no target to hold: a search needs ai_step_time, or --set "
-                          "ai_latency_target=TIME",
+                          "%s has no target to hold: a search needs one for AU or for saves, or "
+                          "--set ai_latency_target=TIME --set ai_arrival_rate=FIRST",
                           text_at(search->plans, "job"));
     if (flag_at(search->plan, "smoke"))
         return fail_input(fault, "a smoke run has no verdict to search by: give another --size");
@@ -260,8 +274,7 @@ static double begin(struct search *search, struct fault *fault)
 
 int command_search(const struct arguments *arguments, struct fault *fault)
 {
-    struct search search = {arguments, .runs = json_array(), .estimate = NAN, .metric = "",
-                            .target = NAN};
+    struct search search = {arguments, .runs = json_array(), .estimate = NAN, .target = NAN};
     struct output output = {0};
     search.job = job_file_load(arguments, fault);
     search.plans = search.job ? result_of_plan(search.job, fault) : NULL;

@@ -73,7 +73,9 @@ static struct scale fit_scale(const struct chart *chart, size_t dimension)
                                                : rough > power     ? 2
                                                                    : 1);
     step = axis->logarithmic ? fmax(1, step) : step;
-    double end = axis->logarithmic ? ceil(high) : step * ceil(high / step - 1e-9);
+    double end = axis->logarithmic ? ceil(high)
+                 : dimension       ? step * ceil(high / step - 1e-9)
+                                   : high;
     return (struct scale){axis, low, end, step, dimension ? BOTTOM : LEFT, dimension ? TOP : RIGHT};
 }
 

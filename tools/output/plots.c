@@ -5,6 +5,7 @@
 #include "chart.h"
 #include "metrics.h"
 #include "numbers.h"
+#include "text.h"
 
 #include <math.h>
 #include <string.h>
@@ -115,13 +116,13 @@ void plot_job(FILE *out, const json_t *job)
 void plot_search(FILE *out, const json_t *result)
 {
     const json_t *search = member_at(result, "search");
+    const char *metric = text_at(search, "metric");
     bool by_rate = text_is(search, "option", "ai_arrival_rate");
     struct chart chart = {by_rate ? "Search: by arrivals per second"
                                   : "Search: by the number of accelerators",
                           {.metric = "count"},
-                          .y = {"percent", .most = 100}};
-    json_t *run,
-        *trace = chart_trace(&chart, metric_title(text_at(search, "metric")).text, TRACE_POINTS);
+                          .y = {metric, .most = text_ends_with(metric, "percent") ? 100 : 0}};
+    json_t *run, *trace = chart_trace(&chart, metric_title(metric).text, TRACE_POINTS);
     size_t index;
     /* Runs are listed as they ran, and drawn by load. */
     for (double load = 0, next; isfinite(load); load = next) {
