@@ -1,6 +1,5 @@
 """fio-ai run, plan, prepare and clean: job files, exit statuses, crashes and interruptions."""
 
-import errno
 import json
 import os
 import pty
@@ -170,13 +169,13 @@ def test_plan_touches_no_storage_and_prepare_and_clean_are_inverse(slowfs):
     assert [path.name for path in slowfs.backing.rglob("*")] == ["fio-ai", "notes"]
 
 
-def test_io_error_exits_3_with_the_path(slowfs, data):
-    text = small_job(ai_epochs=20)
-    assert run_job(data, text, directory=slowfs.path).status == 0
-    slowfs.fail(300, errno.EIO)
-    run = run_job(data, text, directory=slowfs.path)
+def test_damaged_data_exits_3_with_the_path(data):
+    assert run_job(data, small_job()).status == 0
+    damaged = sorted(data.rglob("*.bin"))[5]
+    os.truncate(damaged, 10)
+    run = run_job(data, small_job())
     assert (run.status, run.result["status"]) == (3, "error")
-    assert str(slowfs.path) in run.result["error"]["message"]
+    assert str(damaged) in run.result["error"]["message"]
 
 
 def test_byte_counts_that_differ_from_fios_are_an_error(data):
