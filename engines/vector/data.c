@@ -91,7 +91,7 @@ static bool resolve_generated(struct vector *vector, const struct job *job, stru
     if (scale != 1) {
         vector->index->destroy(vector->index);
         vector->index = NULL;
-        uint64_t vectors = larger(1, scaled(options.vectors, scale));
+        uint64_t vectors = larger(3, scaled(options.vectors, scale));
         if (vectors > RING_MOST)
             return fail_input(fault, "ai_size=%s would need over %" PRIu32 " vectors",
                               job->options.size, RING_MOST);

@@ -166,7 +166,7 @@ static bool find_data(struct fields *fields, char *data)
             PATH_MAX &&
         storage_exists(data))
         return true;
-    strcpy(data, recorded);
+    memcpy(data, recorded, length + 1);
     return storage_exists(data) ||
            fail_input(fields->fault,
                       "%s keeps its lists in %s, which is neither there nor beside it",

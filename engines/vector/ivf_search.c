@@ -14,7 +14,7 @@ struct scan {
     uint32_t list;
     uint64_t first;        /* the number of its first entry among all that the search scans */
     uint64_t coded, named; /* entries whose code, and whose id, have been read */
-    uint64_t reads;        /* in a row, over all the lists that it has taken */
+    uint64_t reads;
 };
 
 struct ivf_search {
@@ -22,7 +22,7 @@ struct ivf_search {
     const struct ivf *ivf;
     const struct job *job;
     const uint32_t *probed;
-    uint64_t next_probe, entries;
+    uint64_t next_probe, entries, reads;
     struct scan *scans;
     unsigned *ready; /* a stack of scans that want a read */
     unsigned ready_count, working;
@@ -34,7 +34,7 @@ static bool take_list(struct ivf_search *probe, struct scan *scan)
 {
     while (probe->next_probe < probe->ivf->index.options.probes) {
         uint32_t list = probe->probed[probe->next_probe++];
-        *scan = (struct scan){list, probe->entries, .reads = scan->reads};
+        *scan = (struct scan){.list = list, .first = probe->entries};
         probe->entries += probe->ivf->lists[list].size;
         if (probe->entries > scan->first)
             return true;
@@ -54,15 +54,10 @@ static void begin(struct search *search, uint64_t subject)
         ivf_generated_probes(ivf, probe->place, probe->drawn);
         probe->probed = probe->drawn;
     }
-    search->hops = probe->next_probe = probe->entries = 0;
+    search->hops = probe->next_probe = probe->entries = probe->reads = 0;
     search->found.count = probe->working = 0;
-    for (; probe->working < ivf->index.width; probe->working++) {
-        struct scan *scan = &probe->scans[probe->working];
-        scan->reads = 0;
-        if (!take_list(probe, scan))
-            break;
-        probe->ready[probe->ready_count++] = probe->working;
-    }
+    while (probe->working < ivf->index.width && take_list(probe, &probe->scans[probe->working]))
+        probe->ready[probe->ready_count++] = probe->working++;
     search->done = !probe->working;
 }
 
@@ -87,7 +82,9 @@ static bool plan(struct search *search, struct op *op)
                      coding && has_gap ? code_offset(ivf, list, list->size)
                                        : ivf_id_offset(ivf, list, list->size),
                      job_request_bytes(probe->job, PIECE_BYTES), op);
-    search->hops = larger(search->hops, ++scan->reads);
+    /* The fewest rounds of reads there could be, so that it does not depend on their timing. */
+    uint64_t rounds = divide_up(++probe->reads, ivf->index.width);
+    search->hops = larger(search->hops, larger(rounds, ++scan->reads));
     return true;
 }
 

@@ -132,8 +132,8 @@ static uint64_t choose_subject(const struct retriever *retriever, uint64_t numbe
     return permute(retriever->order_key, count, rank);
 }
 
-/* Returns whether there is now a query with reads to send. */
-static bool start_query(struct retriever *retriever, struct plan_turn *turn)
+/* Returns a new query with reads to send, if one may start now. */
+static struct query *start_query(struct retriever *retriever, struct plan_turn *turn)
 {
     const struct job *job = retriever->job;
     const struct vector *vector = retriever->vector;
@@ -141,17 +141,17 @@ static bool start_query(struct retriever *retriever, struct plan_turn *turn)
     struct query *query = retriever->idle;
     bool timed = vector->arrivals.rate > 0;
     if (!query || retriever->exhausted)
-        return false;
+        return NULL;
     if (timed && arrivals_due(&retriever->arrivals, job) > turn->now) {
         retriever->exhausted = atomic_load(&shared->queries_taken) >= vector->query_count;
         turn->wake_at = smaller(turn->wake_at, retriever->arrivals.due);
-        return false;
+        return NULL;
     }
     uint64_t number = atomic_fetch_add(&shared->queries_taken, 1);
     if (number + 1 == vector->query_count)
         crew_announce(job->crew);
     if ((retriever->exhausted = number >= vector->query_count))
-        return false;
+        return NULL;
     retriever->idle = query->next_idle;
     retriever->running++;
     query->due = timed ? arrivals_take(&retriever->arrivals, job) : turn->now;
@@ -160,10 +160,10 @@ static bool start_query(struct retriever *retriever, struct plan_turn *turn)
     query->subject = choose_subject(retriever, number);
     query->search->begin(query->search, query->subject);
     if (move_on(retriever, query, turn->now))
-        return true;
+        return query;
     /* It needed no storage. The loop gets a turn, lest they all be like that. */
     turn->wake_at = turn->now;
-    return false;
+    return NULL;
 }
 
 static bool plan_read(struct retriever *retriever, struct query *query, struct op *op)
@@ -192,8 +192,8 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
         return PLAN_WAIT;
     if (retriever->ingest && ingest_plan(retriever->ingest, turn))
         return PLAN_ISSUE;
-    while (retriever->first || start_query(retriever, turn)) {
-        struct query *query = retriever->first;
+    for (struct query *query;
+         (query = retriever->first ? retriever->first : start_query(retriever, turn));) {
         if (plan_read(retriever, query, turn->op))
             return PLAN_ISSUE;
         retriever->first = query->next;

@@ -29,7 +29,7 @@ struct ring ring_of(uint32_t size)
 {
     /* Multiples of the golden section spread more evenly than those of any other step. */
     uint32_t step = (uint32_t)((uint64_t)size * UINT32_C(0x9e3779b9) >> 32);
-    while (size > 1 && !inverse_of(step, size))
+    while (!inverse_of(step, size))
         step++;
     return (struct ring){size, factor_of(inverse_of(step, size), size), factor_of(step, size)};
 }

@@ -25,6 +25,7 @@ struct ring {
     struct ring_factor to_place, to_id;
 };
 
+/* `size` is 2 or more. */
 struct ring ring_of(uint32_t size);
 
 static inline uint32_t ring_multiply(uint32_t value, struct ring_factor factor, uint32_t size)
@@ -32,7 +33,7 @@ static inline uint32_t ring_multiply(uint32_t value, struct ring_factor factor, 
     uint32_t quotient = (uint32_t)((uint64_t)value * factor.quotient >> 32);
     uint64_t rest = (uint64_t)value * factor.value - (uint64_t)quotient * size;
     uint32_t low = (uint32_t)rest, high = (uint32_t)(rest >> 32);
-    return high | (low >= size) ? low - size : low;
+    return (high | (low >= size)) ? low - size : low;
 }
 
 static inline uint32_t ring_place(const struct ring *ring, uint32_t id)

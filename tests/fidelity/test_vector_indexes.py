@@ -19,6 +19,7 @@ GRAPHS = {
     Index(100000, 32, "int8", 24, latent=12): [(15, 2, 0), (40, 3, 300), (80, 16, 0)],
     Index(3000, 1536, "float32", 48, code_bytes=64, latent=24): [(12, 2, 0), (60, 6, 100)],
     Index(10000, 96, "float32", 100, code_bytes=24, metric="mips"): [(25, 4, 0), (70, 1, 500)],
+    Index(15000, 48, "float32", 40, build_megabytes=3): [(35, 4, 0), (20, 2, 200)],
 }
 
 

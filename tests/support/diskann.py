@@ -55,6 +55,7 @@ class Index:
     code_bytes: int = 16
     metric: str = "l2"
     latent: int = 16
+    build_megabytes: int = 2000  # with too few, DiskANN builds in shards
 
     def __str__(self):
         return "-".join(map(str, vars(self).values()))
@@ -76,7 +77,7 @@ class Index:
             np.save(folder / "queries.npy", queries)
             write_queries(folder, base, queries, self.metric)
             shape = {"degree": self.degree, "code_bytes": self.code_bytes, "metric": self.metric}
-            call("build", folder=folder, **shape)
+            call("build", folder=folder, megabytes=self.build_megabytes, **shape)
             for spent in ("base.npy", "ann_vectors.bin", "ann_mem.index.data"):
                 (folder / spent).unlink(missing_ok=True)
             (folder / "built").touch()

@@ -9,7 +9,7 @@ import diskannpy
 import numpy as np
 
 
-def build(folder, degree, code_bytes, metric):
+def build(folder, degree, code_bytes, metric, megabytes):
     vectors = np.load(f"{folder}/base.npy")
     diskannpy.build_disk_index(
         vectors,
@@ -18,7 +18,7 @@ def build(folder, degree, code_bytes, metric):
         complexity=max(75, degree),
         graph_degree=degree,
         search_memory_maximum=(code_bytes + 0.5) * len(vectors) / 2**30,
-        build_memory_maximum=2,
+        build_memory_maximum=megabytes / 1024,
         num_threads=1,
     )
 
