@@ -25,8 +25,9 @@ const struct option_spec talk_option_specs[] = {
     {"ai_prefix_tokens", OPTION_COUNT, FIELD(prefix_tokens), "0", ROLE_FACT, .most = TOKENS_MOST,
      .help = "Tokens in a shared prefix; 0 is none"},
     {"ai_turns", OPTION_TEXT, FIELD(turns.text), "4", ROLE_FACT,
-     .help = "Turns in a conversation: a number, a range such as 2-8, or a comma-separated list "
-             "with one of those for each kind of user"},
+     .help =
+         "Turns in a conversation: a number, a range such as 2-8, or one of those for each kind "
+         "of user, as in 1-2/4-8"},
     {"ai_context_tokens", OPTION_TEXT, FIELD(context.text), "512-4096", ROLE_FACT,
      .help = "Tokens that a conversation's first turn adds to the prefix. Ranges as in ai_turns"},
     {"ai_follow_up_tokens", OPTION_TEXT, FIELD(follow_up.text), "32-512", ROLE_FACT,
@@ -57,11 +58,12 @@ static bool parse_end(const char *text, size_t length, const struct range_syntax
            *value <= syntax->allowed.most;
 }
 
+/* Slashes divide the list, so that 16,384 is refused and not taken for two numbers. */
 static bool parse_ranges(struct ranges *ranges, const struct range_syntax *syntax)
 {
     for (const char *text = ranges->text; ranges->count < USER_KINDS_MOST; text++) {
         struct range *range = &ranges->of[ranges->count++];
-        size_t length = strcspn(text, ","), low = strcspn(text, ",-");
+        size_t length = strcspn(text, "/"), low = strcspn(text, "/-");
         size_t high_at = low < length ? low + 1 : 0;
         if (!parse_end(text, low, syntax, &range->least) ||
             !parse_end(text + high_at, length - high_at, syntax, &range->most) ||
@@ -101,8 +103,9 @@ static bool read_ranges(struct talk *talk, struct fault *fault)
     for (size_t at = 0; at < COUNT_OF(options); at++) {
         struct ranges *ranges = options[at].ranges;
         if (!parse_ranges(ranges, options[at].syntax))
-            return fail_input(fault, "%s=%s: expected %s, or a list of up to %d", options[at].name,
-                              ranges->text, options[at].syntax->expected, USER_KINDS_MOST);
+            return fail_input(fault, "%s=%s: expected %s, or up to %d of those with / between them",
+                              options[at].name, ranges->text, options[at].syntax->expected,
+                              USER_KINDS_MOST);
         if (ranges->count == 1)
             continue;
         if (first_list && ranges->count != talk->kinds)
@@ -110,6 +113,40 @@ static bool read_ranges(struct talk *talk, struct fault *fault)
                               talk->kinds, options[at].name, ranges->count);
         first_list = options[at].name;
         talk->kinds = ranges->count;
+    }
+    return true;
+}
+
+static struct range later_turn_tokens(const struct talk *talk, unsigned kind)
+{
+    struct range output = range_of(&talk->output, kind), added = range_of(&talk->follow_up, kind);
+    return (struct range){output.least + added.least, output.most + added.most};
+}
+
+static uint64_t longest_prompt_of(const struct talk *talk, unsigned kind)
+{
+    return talk->prefix_tokens + range_of(&talk->context, kind).most +
+           (range_of(&talk->turns, kind).most - 1) * later_turn_tokens(talk, kind).most;
+}
+
+uint64_t talk_longest_prompt(const struct talk *talk)
+{
+    uint64_t longest = 0;
+    for (unsigned kind = 0; kind < talk->kinds; kind++)
+        longest = larger(longest, longest_prompt_of(talk, kind));
+    return longest;
+}
+
+/* Users who never touch storage would take any number of turns in no time. */
+static bool check_chunks(const struct talk *talk, struct fault *fault)
+{
+    for (unsigned kind = 0; kind < talk->kinds; kind++) {
+        uint64_t longest = longest_prompt_of(talk, kind);
+        if (longest < talk->chunk_tokens || longest > CHUNKS_MOST * talk->chunk_tokens)
+            return fail_input(fault,
+                              "ai_chunk_tokens=%" PRIu64 ": a user's longest prompt, of %" PRIu64
+                              " tokens, must fill 1 to %d chunks",
+                              talk->chunk_tokens, longest, CHUNKS_MOST);
     }
     return true;
 }
@@ -126,29 +163,9 @@ bool talk_resolve(struct talk *talk, const struct settings *settings, struct fau
     if (longest > TOKENS_MOST)
         return fail_input(fault, "a conversation could reach %" PRIu64 " tokens; the limit is %d",
                           longest, TOKENS_MOST);
-    if (talk->format == PIECES_ENTRIES)
-        return settings_refuse(settings, chunking, "with ai_format=entries", fault);
-    return (longest >= talk->chunk_tokens && longest / talk->chunk_tokens <= CHUNKS_MOST) ||
-           fail_input(fault,
-                      "ai_chunk_tokens=%" PRIu64 ": the longest prompt, of %" PRIu64
-                      " tokens, must fill 1 to %d chunks",
-                      talk->chunk_tokens, longest, CHUNKS_MOST);
-}
-
-static struct range later_turn_tokens(const struct talk *talk, unsigned kind)
-{
-    struct range output = range_of(&talk->output, kind), added = range_of(&talk->follow_up, kind);
-    return (struct range){output.least + added.least, output.most + added.most};
-}
-
-uint64_t talk_longest_prompt(const struct talk *talk)
-{
-    uint64_t longest = 0;
-    for (unsigned kind = 0; kind < talk->kinds; kind++)
-        longest = larger(longest, range_of(&talk->context, kind).most +
-                                      (range_of(&talk->turns, kind).most - 1) *
-                                          later_turn_tokens(talk, kind).most);
-    return talk->prefix_tokens + longest;
+    return talk->format == PIECES_CHUNKS
+               ? check_chunks(talk, fault)
+               : settings_refuse(settings, chunking, "with ai_format=entries", fault);
 }
 
 static void widen(struct range *range, struct range other)

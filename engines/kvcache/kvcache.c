@@ -1,16 +1,13 @@
 #include "kvcache.h"
 
-#include "manifest.h"
 #include "numbers.h"
 #include "server.h"
-#include "storage.h"
 #include "text.h"
 #include "units.h"
 
 #include <inttypes.h>
 
 #define FIELD(name) offsetof(struct kvcache, name)
-#define STORE_VERSION 1
 
 enum { USERS_MOST = 1 << 20, WORKERS_MOST = 1 << 16, FILES_MOST = 200000000, ELEMENT_BYTES = 2 };
 
@@ -149,23 +146,6 @@ static bool resolve(struct job *job, struct fault *fault)
 }
 
 /* Like LMCache's, the index does not outlive a run, so an earlier run's files go first. */
-static bool claim_store(struct job *job, json_t *shape, struct fault *fault)
-{
-    struct kvcache *cache = job->workload;
-    struct manifest manifest = {0};
-    struct removal removal = {0};
-    char pattern[FILE_NAME_ROOM], path[PATH_MAX];
-    file_names_pattern(&cache->names, KVCACHE_NAMES, pattern, sizeof pattern);
-    bool claimed = manifest_open(&manifest, cache->folder, shape, fault) &&
-                   manifest_empty(&manifest, &removal, fault) &&
-                   storage_check_room(cache->folder, cache->capacity, cache->most_files, fault) &&
-                   manifest_claim(&manifest, pattern, fault) && manifest_save(&manifest, fault) &&
-                   path_join(path, cache->folder, MANIFEST_NAME, fault) &&
-                   job_inspect_storage(job, path, fault);
-    manifest_close(&manifest);
-    return claimed;
-}
-
 static bool prepare(struct job *job, struct fault *fault)
 {
     struct kvcache *cache = job->workload;
@@ -175,16 +155,14 @@ static bool prepare(struct job *job, struct fault *fault)
     cache->content =
         (struct content){job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
     server_init(job);
-    json_t *shape =
-        json_pack("{s:s, s:i, s:o, s:I}", "engine", "kvcache", "version", STORE_VERSION, "job",
-                  json_text(job->fio.name), "first_rank", (json_int_t)job->options.first_rank);
-    bool prepared = (shape || fail_memory(fault)) &&
-                    manifest_folder(cache->folder, job->fio.directory, "kvcache", shape, fault) &&
-                    storage_make_folder(cache->folder, fault) &&
-                    folder_hold_take(&cache->hold, cache->folder, fault) &&
-                    claim_store(job, shape, fault);
-    json_decref(shape);
-    return prepared;
+    struct output_plan plan = {
+        .families = &(struct output_family){cache->names, KVCACHE_NAMES},
+        .family_count = 1,
+        .bytes = cache->capacity,
+        .files = cache->most_files,
+        .contents = json_pack("{s:s}", "kind", "kvcache"),
+    };
+    return output_claim(&cache->output, job, &plan, fault);
 }
 
 static void progress(const struct job *job, char *text, size_t size)
@@ -199,7 +177,7 @@ static void progress(const struct job *job, char *text, size_t size)
 static void release(struct job *job)
 {
     struct kvcache *cache = job->workload;
-    folder_hold_release(&cache->hold);
+    output_release(&cache->output);
 }
 
 const struct engine kvcache_engine = {

@@ -4,11 +4,10 @@
 #include "arrivals.h"
 #include "conversation.h"
 #include "engine.h"
-#include "folder_hold.h"
-#include "layout.h"
 #include "model.h"
 #include "mover.h"
 #include "npy.h"
+#include "output.h"
 
 enum {
     COUNT_TURNS = MOVER_COUNTERS,
@@ -37,10 +36,9 @@ struct kvcache {
     uint64_t all_users, workers, capacity, most_files, request_bytes;
     uint64_t user_conversations; /* NEVER if endless */
 
-    char folder[PATH_MAX];
+    struct output output;
     struct file_names names;
     struct content content;
-    struct folder_hold hold;
 };
 
 /* Files are named by a number below this. */

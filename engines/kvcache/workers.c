@@ -47,7 +47,7 @@ static const char *name_file(struct workers *workers, const struct worker *worke
 {
     const struct kvcache *cache = workers->job->workload;
     char *path = mover_of(workers, worker)->path;
-    file_names_path(&cache->names, cache->folder,
+    file_names_path(&cache->names, cache->output.folder,
                     permute(workers->job->nonce, KVCACHE_NAMES, serial), path);
     return path;
 }
@@ -194,7 +194,7 @@ struct planner *kvcache_workers_create(const struct job *job, unsigned clone, st
     };
     for (uint64_t index = 0; index < count; index++)
         push(&workers->idle, &workers->all[index]);
-    if (mover_pool_init(&workers->pool, cache->folder, fault))
+    if (mover_pool_init(&workers->pool, cache->output.folder, fault))
         return &workers->planner;
     destroy(&workers->planner);
     return NULL;

@@ -44,8 +44,8 @@ struct access tour_read(const struct tour *tour, uint64_t visit)
 
 struct access tour_write(const struct tour *tour, uint64_t write)
 {
-    uint64_t pass = write / tour_writes(tour), at = write % tour_writes(tour);
     uint64_t layers = tour->layers;
+    uint64_t pass = write / (layers * TRAINING_FILES), at = write % (layers * TRAINING_FILES);
     if (at < layers)
         return written(tour, pass, STATE_GRADIENTS, layers - 1 - at, 0);
     uint64_t layer = (at - layers) / UPDATE_VISITS, turn = (at - layers) % UPDATE_VISITS;

@@ -40,4 +40,4 @@ uint64_t tour_reads(const struct tour *tour);
 uint64_t tour_writes(const struct tour *tour);
 
 struct access tour_read(const struct tour *tour, uint64_t visit);
-struct access tour_write(const struct tour *tour, uint64_t write);
+struct access tour_write(const struct tour *tour, uint64_t write); /* only in training */

@@ -75,7 +75,7 @@ def test_eviction_takes_the_end_of_the_oldest_conversation_and_spares_the_prefix
     ids=["thrashing", "threads", "entries"],
 )
 def test_busy_store_stays_within_its_size_and_never_serves_a_wrong_file(slowfs, options):
-    talk = {"ai_users": 6, "ai_context_tokens": "5-40, 60-90", "ai_turns": "1-4", "ai_prefixes": 2}
+    talk = {"ai_users": 6, "ai_context_tokens": "5-40 / 60-90", "ai_turns": "1-4", "ai_prefixes": 2}
     slowfs.delay(unlink=0.001)
     run = kvcache(slowfs.path, ai_verify=1, **talk, **options)
     sizes, peak = Counter(), 0
@@ -174,8 +174,9 @@ def test_a_failed_operation_is_an_error(slowfs, nth):
     ("options", "message"),
     [
         ({"ai_turns": "8-2"}, "ai_turns=8-2: expected"),
+        ({"ai_context_tokens": "16,384"}, "ai_context_tokens=16,384: expected"),
         ({"ai_think_time": "1-2"}, "ai_think_time=1-2: expected"),
-        ({"ai_turns": "1,2", "ai_output_tokens": "1,2,3"}, "ai_turns lists 2 kinds of user"),
+        ({"ai_turns": "1/2", "ai_output_tokens": "1/2/3"}, "ai_turns lists 2 kinds of user"),
         ({"ai_chunk_tokens": 1000}, "must fill 1 to 65536 chunks"),
         ({"ai_store_size": "1k"}, "cannot hold a file"),
         ({"ai_store_size": "100t"}, "the limit is 200000000"),
