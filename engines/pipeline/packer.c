@@ -139,7 +139,7 @@ void packer_feed(struct packer *packer, struct raw_piece *piece)
 void packer_end(struct packer *packer)
 {
     if (packer->compression)
-        emit(packer, NULL, 0, Z_FINISH);
+        emit(packer, packer->ring, 0, Z_FINISH);
     packer->ended = true;
 }
 

@@ -181,9 +181,9 @@ static void *count(void *context)
 static bool count_on_all_cores(struct census *census, struct loop_config config,
                                struct fault *fault)
 {
-    uint64_t affordable = larger(1, census->job->descriptor_limit / 4 / FILES_AT_ONCE);
-    unsigned threads = (unsigned)smaller(smaller(host_cores(), census->set->listing.count),
-                                         smaller(THREADS_MOST, affordable));
+    uint64_t affordable = smaller(THREADS_MOST, census->job->descriptor_limit / 4 / FILES_AT_ONCE);
+    unsigned threads =
+        (unsigned)larger(1, smaller(smaller(host_cores(), census->set->listing.count), affordable));
     struct counter *counters = calloc(threads, sizeof *counters);
     config.crew = counters || fail_memory(fault) ? crew_create(threads, fault) : NULL;
     unsigned started = 0;

@@ -182,7 +182,7 @@ static void check_rotation(const struct shard_set *set, uint64_t lanes)
         assert_true(interleave_init(&all[lane], lanes, lane));
         interleave_begin(&all[lane], set, 1, 0, 0);
     }
-    for (uint64_t lane = 0; position < set->records; lane = (lane + 1) % lanes) {
+    for (uint64_t lane = 0; position < set->records; lane = lane + 1 < lanes ? lane + 1 : 0) {
         if (!left[lane] && next_shard < set->count) {
             assert_int_equal(interleave_next_shard(&all[lane]), next_shard);
             left[lane] = shard_records(set, next_shard++);
