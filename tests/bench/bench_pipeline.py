@@ -43,8 +43,10 @@ def bench_bulk_ingest(table, folder):
 
 
 def bench_synced_logs(table, folder):
-    ours = {"ai_profile": "ingest-streams", "ai_object_writers": 0, "ai_size": "512m"}
-    stock = {"numjobs": 16, "size": "32m", "bs": "256k", "fsync": 1, "fallocate": "none"}
+    ours = {"ai_profile": "ingest-streams", "ai_object_writers": 0, "ai_size": "256m"}
+    stock = {"numjobs": 16, "size": "16m", "bs": "256k", "fsync": 1, "fallocate": "none"}
+    # In a virtual machine, the first use of memory for the page cache costs more than the writes.
+    afresh(folder, lambda: stock_writers(folder, **{**stock, "size": "24m"}))()
     table.ratio(
         "pipeline: logs with a sync per commit / stock fio",
         afresh(folder, lambda: run(folder, **ours)["write_bytes_per_second"]),

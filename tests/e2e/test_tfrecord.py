@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import random
 from collections import Counter
 
 import pytest
@@ -44,7 +45,7 @@ def test_published_figures():
 
     rate = "demand_read_bytes_per_second"
     cases = [
-        ("bert", "v100", {"demand_samples_per_second": 49.6, "seconds": 968}),
+        ("bert", "v100", {"demand_samples_per_second": 49.6, "checkpoint_bytes": 4.03e9}),
         ("resnet50", "h100", {rate: 204.8e6, "documented_bytes": 1024 * 1251 * 114660}),
         ("resnet50", "a100", {rate: 105.4e6}),
         ("cosmoflow", "h100", {rate: 808e6, "documented_bytes": 524288 * 2828486}),
@@ -174,29 +175,39 @@ def test_counts_hold_however_it_is_driven(data):
 
 def write_shards(folder, *counts):
     for number, count in enumerate(counts):
-        (folder / f"part-{number}").write_bytes(count * record(100))
+        (folder / f"part-{number:02}").write_bytes(count * record(100))
 
 
 def test_uneven_shards_end_and_count_what_is_dropped(data):
-    def check(folder, counts, accelerators, samples, shuffles):
+    draw, text, expected = random.Random(3), "", []
+    while len(expected) < 40:
+        counts = [draw.choice([0, 1, 2, 3, 9, 40]) for _ in range(draw.choice([1, 3, 8, 25]))]
+        streams, batch = draw.randint(1, 4), draw.randint(1, 5)
+        dealt = [count for count in counts if count]
+        poorest = min(sum(dealt[hand::streams]) for hand in range(streams))
+        # Where dealing leaves a stream without a batch, all streams read everything.
+        steps = poorest // batch or sum(counts) // (batch * streams)
+        if not steps:
+            continue
+        folder = data / str(len(expected))
+        folder.mkdir()
         write_shards(folder, *counts)
         (folder / "part-0.idx").write_text("0 116\n116 116\n")
         (folder / "dataset_info.json").write_text("{}\n")
-        options = {"ai_batch": 4, "ai_epochs": 3, "numjobs": 2, "ai_shuffle_files": shuffles}
-        result = run_fio(
-            own_job(folder, ai_accelerators=accelerators, **options), timeout=20
-        ).record
-        assert result["samples"] == 3 * samples
-        assert result["dropped_samples"] == 3 * (sum(counts) - samples)
-        assert result["plan"]["text_files"] == 2
-
-    cases = [
-        ([40, 0, 9, 5, 4], 2, 2 * 12),  # dealt in turn: 45 and 13
-        ([3, 50], 2, 48),  # too few for a batch, so both read everything
-        ([50], 4, 48),
-        ([7, 1, 1, 30, 2, 2, 9], 1, 52),
-    ]
-    in_own_folders(data, check, [(*case, shuffles) for case in cases for shuffles in [0, 1]])
+        options = {
+            "ai_readers": draw.randint(1, 5),
+            "ai_prefetch": draw.randint(0, 3),
+            "ai_shuffle_files": draw.randint(0, 1),
+            "ai_shuffle_buffer": draw.choice([0, 2, 30]),
+            "numjobs": draw.randint(1, 2),
+            "bs": draw.choice([100, 4096]),
+        }
+        text += own_job(folder, ai_accelerators=streams, ai_batch=batch, ai_epochs=3, **options)
+        samples = steps * batch * streams
+        expected.append((3 * samples, 3 * (sum(counts) - samples), 2))
+    records = run_fio(text, timeout=30).records
+    found = [(r["samples"], r["dropped_samples"], r["plan"]["text_files"]) for r in records]
+    assert found == expected
 
 
 def test_smoke_reads_little_of_a_large_shard(data):
