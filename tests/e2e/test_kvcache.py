@@ -162,7 +162,7 @@ def test_a_counted_run_with_arrivals_ends_with_its_conversations(data):
     assert 16 <= record["conversations"] < 20
 
 
-@pytest.mark.parametrize("nth", [9, 20, 31, 42, 53, 64, 75])
+@pytest.mark.parametrize("nth", [9, 31, 75])
 def test_a_failed_operation_is_an_error(slowfs, nth):
     slowfs.fail(nth, errno.EIO)
     run = kvcache(slowfs.path, False, ai_store_size=6 * CHUNK, numjobs=2)

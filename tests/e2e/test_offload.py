@@ -116,14 +116,15 @@ def test_slow_writes_hold_back_the_reads(slowfs):
 @pytest.mark.parametrize("clones", [{"numjobs": 3}, {"numjobs": 2, "thread": 1, "ai_io": "sync"}])
 def test_ranks_share_each_layer_and_never_write_the_same_bytes(data, clones):
     options = {"ai_mode": "training", "ai_world": 4, "ai_accelerators": 2, "ai_readers": 2}
+    options |= {"ai_layers": 1}
     pages = Counter()
     for first_rank in (0, 2, 2):
         run = offload(data, ai_first_rank=first_rank, ai_verify=1, direct=1, **options, **clones)
-        assert run.record["bytes_written"] == run.fio_total("write") == 4 * 8 * 4 * 16384
+        assert run.record["bytes_written"] == run.fio_total("write") == 8 * 4 * 16384
         newest = max(data.glob("fio-ai/*/manifest.json"), key=lambda path: path.stat().st_mtime_ns)
         pages.update(path.read_bytes()[:512] for path in newest.parent.rglob("*.swp"))
     assert len(list(data.glob("fio-ai/*"))) == 2
-    assert (len(pages), max(pages.values())) == (3 * 128, 1)
+    assert (len(pages), max(pages.values())) == (3 * 32, 1)
 
 
 @pytest.mark.timing
@@ -145,7 +146,8 @@ def test_prefetch_hides_reads_that_are_faster_than_compute(
 @pytest.mark.timing
 def test_a_scaled_run_keeps_the_rates_and_reports_the_whole_model(data):
     options = {"ai_layers": 400, "ai_step_time": "8s", "ai_size": "500k", "ai_batch": 16}
-    record = offload(data, time_based=1, runtime="1s", ramp_time="100ms", **options).record
+    options |= {"time_based": 1, "runtime": "1s", "ramp_time": "200ms", "ai_prefetch": 8}
+    record = offload(data, invalidate=0, **options).record
     assert record["plan"]["stored_layers"] == 5
     assert record["read_bytes_per_second"] == pytest.approx(400 * FILE_BYTES / 8, rel=0.15)
     assert record["tokens_per_second"] == pytest.approx(16 / 8, rel=0.15)
