@@ -5,6 +5,7 @@
 #include "storage.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,6 +70,13 @@ void graph_measure(struct graph *graph)
         SECTOR_BYTES + divide_up(options->vectors, graph->per_read) * index->largest_read;
     /* DiskANN's own limit. */
     options->cached_nodes = smaller(options->cached_nodes, (options->vectors + 5) / 10);
+    /* The search list, and a beam for each hop on the way to it from the edge of the cache. */
+    const double hops_per_level = 1.4;
+    double far =
+        (double)options->vectors / (double)larger(options->search_list, options->cached_nodes);
+    double hops = hops_per_level * log(fmax(1, far)) / log((double)larger(2, options->degree));
+    index->typical_reads = (double)options->search_list + (double)index->width * hops;
+    index->typical_bytes = (double)index->largest_read;
 }
 
 bool graph_check_length(const struct graph *graph, struct fault *fault)

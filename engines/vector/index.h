@@ -45,6 +45,8 @@ struct index {
     struct stored_file file;
     uint64_t width;        /* reads that one search has in flight at most */
     uint64_t largest_read; /* before alignment */
+    double typical_reads,
+        typical_bytes; /* estimates, for the plan: nodes or lists, and each one's size */
 };
 
 /* Each returns NULL on a fault. None reads more than headers, or writes anything. */

@@ -52,13 +52,16 @@ void ivf_measure(struct ivf *ivf)
 {
     struct index *index = &ivf->index;
     index->width = smaller(index->options.probes, LISTS_AT_ONCE);
+    index->typical_reads = (double)index->options.probes;
     for (const struct ivf_list *list = ivf->lists; list < ivf->lists + index->options.lists;
          list++) {
         if (!list->size)
             continue;
         index->file.bytes = larger(index->file.bytes, ivf_id_offset(ivf, list, list->size));
-        index->largest_read =
-            larger(index->largest_read, list->size * (index->options.code_bytes + ID_BYTES));
+        uint64_t bytes = list->size * (index->options.code_bytes + ID_BYTES);
+        index->largest_read = larger(index->largest_read, bytes);
+        /* A list is probed about in proportion to its size. */
+        index->typical_bytes += (double)bytes * (double)list->size / (double)index->options.vectors;
     }
 }
 

@@ -30,10 +30,7 @@ static void estimate_demand(const struct vector *vector, const struct job *job,
     const struct index_options *index = &vector->index->options;
     double rate = vector->arrivals.rate > 0 ? vector->arrivals.rate : NAN;
     double request = (double)job_request_bytes(job, PIECE_BYTES);
-    bool graph = index->kind == INDEX_GRAPH;
-    double reads = (double)(graph ? index->search_list : index->probes);
-    double each = graph ? (double)vector->index->largest_read
-                        : (double)vector->index->file.bytes / (double)index->lists;
+    double reads = vector->index->typical_reads, each = vector->index->typical_bytes;
     double document = (double)options->document_bytes, top_k = (double)index->top_k;
     figures->read_bytes_per_second = rate * (reads * each + top_k * document);
     if (vector->segment)

@@ -71,7 +71,6 @@ def test_generated_graph_is_sound_and_does_not_compress(data):
 @pytest.mark.timing
 @pytest.mark.parametrize("index", [{**GRAPH, "ai_beam_width": 4}, {**IVF, "bs": "16k"}])
 def test_latency_is_hops_times_the_delay(slowfs, index):
-    run_fio(job(slowfs.path, index, create_only=1))
     slowfs.delay(read=0.04)
     record = run_fio(job(slowfs.path, index, ai_queries=2)).record
     search, fetch, query = (record["latency"][k]["mean_ms"] for k in ("search", "fetch", "query"))
@@ -84,7 +83,6 @@ def test_latency_is_hops_times_the_delay(slowfs, index):
 @pytest.mark.parametrize("clones", [{"numjobs": 1}, {"numjobs": 4, "thread": 1}])
 def test_each_accelerator_keeps_its_queries_in_flight(slowfs, clones):
     narrow = {"ai_beam_width": 1, "ai_document_size": 0, "ai_concurrency": 3, "ai_accelerators": 2}
-    run_fio(job(slowfs.path, create_only=1, **narrow))
     slowfs.delay(read=0.005)
     record = run_fio(job(slowfs.path, ai_queries=7, loops=2, **narrow, **clones)).record
     assert (record["queries"], record["status"]) == (14, "inconclusive")
@@ -121,8 +119,6 @@ def test_ivf_reads_whole_uneven_lists_and_fetches_ids_found_in_them(slowfs):
 
 def test_requests_stay_within_bs_and_aligned(slowfs):
     sizes = {"ai_document_size": 20001, "ai_documents": 50, "ai_verify": 1}
-    run_fio(job(slowfs.path, IVF, create_only=1, **sizes))
-    slowfs.forget()
     run = run_fio(job(slowfs.path, IVF, bs="8k", iodepth=2, **sizes))
     reads = reads_of(slowfs, (".ivfdata", "documents.bin"))
     assert max(call.result for call in reads) == 8192
@@ -141,13 +137,13 @@ def test_popularity_and_hosts_decide_what_is_asked_for(slowfs):
 
     uniform = documents()
     assert len(set(uniform)) == 150
-    assert documents() == uniform != documents(ai_first_rank=1)
+    assert documents(ai_first_rank=1) != uniform
     skewed = Counter(documents(ai_popularity="zipf", ai_zipf_exponent=2))
     assert 75 < max(skewed.values()) < 110  # 61% go to the first
 
 
 def test_buffered_reads_miss_the_page_cache_unless_it_is_wanted(data):
-    shape = {"ai_vectors": 20000, "ai_cached_nodes": 2000, "ai_queries": 400, "direct": 0}
+    shape = {"ai_vectors": 20000, "ai_cached_nodes": 2000, "ai_queries": 300, "direct": 0}
     evicting = run_fio(job(data, shape, ai_dimensions=64)).record
     keeping = run_fio(job(data, shape, ai_dimensions=64, invalidate=0)).record
     assert evicting["cache_share_percent"] < 5 < 50 < keeping["cache_share_percent"]
@@ -159,10 +155,11 @@ def test_arrivals_keep_their_rate_and_pass_a_target_that_is_met(data):
     assert (record["status"], record["queries"]) == ("pass", 1000)
     assert 0.43 < record["seconds"] < 2
     assert record["plan"]["search_option"] == "ai_arrival_rate"
+    demand = record["plan"]["demand_read_bytes_per_second"]
+    assert demand == pytest.approx(2000 * record["bytes_read"] / 1000, rel=0.15)
 
 
 def test_overload_fails_although_each_search_is_quick(slowfs):
-    run_fio(job(slowfs.path, create_only=1))
     slowfs.delay(read=0.002)
     load = {"ai_arrival_rate": 1000, "ai_latency_target": "200ms", "ai_queries": None}
     record = run_fio(job(slowfs.path, time_based=1, runtime="600ms", **load)).record

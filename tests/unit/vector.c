@@ -68,9 +68,18 @@ TEST(a_billion_nodes_cost_the_published_reads)
                                    .search_list = 30,
                                    .beam_width = 4,
                                    .cached_nodes = 1000000};
-    double reads = graph_cost(bigann, 300).reads;
-    print_message("%.1f reads per query\n", reads);
-    assert_true(fabs(reads / 41.2 - 1) < 0.15);
+    static const struct {
+        uint64_t search_list;
+        double reads;
+    } published[] = {{30, 41.2}, {50, 55.7}, {70, 68.5}, {100, 85.2}};
+    for (size_t row = 0; row < COUNT_OF(published); row++) {
+        bigann.search_list = published[row].search_list;
+        double reads = graph_cost(bigann, 1000).reads;
+        print_message("search list %d: %.1f reads per query, published %.1f\n",
+                      (int)bigann.search_list, reads, published[row].reads);
+        /* docs/vector.md states how far off the longer lists are. */
+        assert_true(fabs(reads / published[row].reads - 1) < (row < 2 ? 0.15 : 0.3));
+    }
 }
 
 TEST(every_graph_can_be_searched)
@@ -127,6 +136,7 @@ TEST(a_billion_codes_cost_what_the_job_states)
     assert_int_equal(ivf->index.file.bytes, 80 * deep.vectors);
     struct cost cost = mean_cost(&ivf->index, &ivf->ring, 40);
     assert_true(fabs(cost.bytes / 10e6 - 1) < 0.02);
+    assert_true(fabs(ivf->index.typical_reads * ivf->index.typical_bytes / 10e6 - 1) < 0.02);
     ivf->index.destroy(&ivf->index);
 }
 
