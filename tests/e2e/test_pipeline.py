@@ -266,6 +266,7 @@ def test_a_failed_write_leaves_no_finished_output(slowfs):
 def test_bad_options_are_named(data):
     def check(folder, options, message):
         assert message in refusal(ingest(folder, **{**LOGS, **options}))
+        assert "direct" in options or not list(folder.iterdir())
 
     cases = [
         ({"ai_workers": 2}, "ai_workers"),

@@ -38,9 +38,19 @@ bool output_named_folder(char folder[PATH_MAX], const struct job *job, const cha
             fail_input(fault, "the path %s is too long", job->fio.directory));
 }
 
-static bool open_folder(struct output *output, const struct job *job, const char *name,
-                        struct manifest *manifest, struct fault *fault)
+static bool check_room(const struct job *job, const struct output_plan *plan, struct fault *fault)
 {
+    uint64_t files = plan->files;
+    for (size_t index = 0; !plan->files && index < plan->family_count; index++)
+        files += plan->families[index].files;
+    return storage_check_room(job->fio.directory, plan->bytes, files, fault);
+}
+
+static bool open_folder(struct output *output, const struct job *job,
+                        const struct output_plan *plan, struct manifest *manifest,
+                        struct fault *fault)
+{
+    const char *name = plan->name;
     json_t *shape =
         json_pack("{s:s, s:o}", "engine", job->engine->name, "output", json_text(name ? name : ""));
     if (!shape)
@@ -52,6 +62,8 @@ static bool open_folder(struct output *output, const struct job *job, const char
     bool opened = (name ? output_named_folder(output->folder, job, "ai_output", name, fault)
                         : manifest_folder(output->folder, job->fio.directory, job->engine->name,
                                           shape, fault)) &&
+                  /* A folder that exists is checked once it is empty. */
+                  (storage_exists(output->folder) || check_room(job, plan, fault)) &&
                   storage_make_folder(output->folder, fault) &&
                   folder_hold_take(&output->hold, output->folder, fault) &&
                   manifest_open(manifest, output->folder, name ? NULL : shape, fault);
@@ -96,20 +108,17 @@ static bool make_folders(const char *root, const struct output_plan *plan, struc
 static bool start_afresh(struct output *output, struct job *job, const struct output_plan *plan,
                          struct manifest *manifest, struct fault *fault)
 {
-    uint64_t files = plan->files;
-    for (size_t index = 0; !plan->files && index < plan->family_count; index++)
-        files += plan->families[index].files;
     struct removal removal = {0};
     /* First, so that no reader takes what an interrupted deletion leaves for whole. */
     json_object_del(manifest->json, "contents");
     if (manifest->stored &&
-        !(manifest_save(manifest, fault) && manifest_empty(manifest, &removal, fault)))
+        !(manifest_save(manifest, fault) && manifest_empty(manifest, &removal, fault) &&
+          check_room(job, plan, fault)))
         return false;
     report_count(plan->contents, "version", CONTENTS_VERSION);
     json_object_set(manifest->json, "contents", plan->contents);
-    /* Saved before the check for room, so that a refusal leaves a folder that can be cleaned. */
     return claim_families(manifest, plan, fault) && manifest_save(manifest, fault) &&
-           storage_check_room(output->folder, plan->bytes, files, fault) &&
+
            make_folders(output->folder, plan, fault) && input_adopt(job, output->folder, fault);
 }
 
@@ -119,10 +128,9 @@ bool output_claim(struct output *output, struct job *job, const struct output_pl
     struct manifest manifest = {0};
     output->named = plan->name;
     output->clones_done = shared_memory_create(sizeof *output->clones_done, fault);
-    bool claimed =
-        output->clones_done && (plan->contents || fail_memory(fault)) &&
-        (job->fio.create_only || (open_folder(output, job, plan->name, &manifest, fault) &&
-                                  start_afresh(output, job, plan, &manifest, fault)));
+    bool claimed = output->clones_done && (plan->contents || fail_memory(fault)) &&
+                   (job->fio.create_only || (open_folder(output, job, plan, &manifest, fault) &&
+                                             start_afresh(output, job, plan, &manifest, fault)));
     manifest_close(&manifest);
     json_decref(plan->contents);
     return claimed;
