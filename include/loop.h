@@ -25,7 +25,8 @@ struct io_stats {
 struct loop_config {
     struct planner *planner;
     enum transport_kind transport;
-    bool local; /* see transport_config */
+    const char *url; /* see transport_config */
+    bool local;
     unsigned depth;
     size_t buffer_bytes;
     uint64_t alignment; /* of direct transfers; 1 when buffered */

@@ -23,6 +23,7 @@ extern const char *const transport_names[];
 struct transport_config {
     unsigned depth;
     size_t buffer_bytes; /* of the longest transfer */
+    const char *url;     /* optional: an s3:// path whose bucket is to be connected to beforehand */
     bool local;          /* the kernel can tell when an operation here would block */
     int doorbell;        /* an eventfd that ends a wait early and is then emptied, or -1 */
 };

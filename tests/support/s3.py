@@ -9,13 +9,17 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import boto3
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
+from botocore.credentials import Credentials
 
 from support.runner import BUILD, ROOT
 
@@ -41,6 +45,7 @@ def aws_variables(endpoint, **changes):
     }
 
 
+@cache
 def s3_client(endpoint):
     config = Config(s3={"addressing_style": "path"}, proxies={}, retries={"max_attempts": 0})
     keys = {"aws_access_key_id": KEY_ID, "aws_secret_access_key": SECRET}
@@ -122,7 +127,8 @@ class Relay(BaseHTTPRequestHandler):
     """
     The proxy's `rule` is asked about each request. It answers None to pass it on, a (status, code)
     to refuse it with, "drop" to hang up at once, "lose" to hang up once the server has acted, "cut"
-    to hang up halfway through the reply, or "whole" to ignore the Range header.
+    to hang up halfway through the reply, "whole" to ignore the Range header, or "page" to list
+    only three keys.
     """
 
     protocol_version = "HTTP/1.1"
@@ -141,13 +147,16 @@ class Relay(BaseHTTPRequestHandler):
             self.answer(fault[0], {"Content-Length": len(text)}, text * (self.command != "HEAD"))
         elif fault != "drop":
             status, headers, reply = self.forward(body, "Range" if fault == "whole" else "Expect")
+            if fault == "page" and status == 200:
+                reply = self.short_page()
+                headers = {"Content-Length": len(reply)}
             if fault != "lose":
                 self.answer(status, headers, reply[: len(reply) // 2] if fault == "cut" else reply)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     def forward(self, body, left_out):
-        server = http.client.HTTPConnection("127.0.0.1", self.server.upstream)
+        server = http.client.HTTPConnection("127.0.0.1", self.server.bucket.port)
         headers = {name: value for name, value in self.headers.items() if name != left_out}
         server.request(self.command, self.path, body, headers)
         response = server.getresponse()
@@ -159,6 +168,14 @@ class Relay(BaseHTTPRequestHandler):
             {"Content-Length": length, "ETag": response.getheader("ETag")},
             reply,
         )
+
+    def short_page(self):
+        bucket = self.server.bucket
+        request = AWSRequest("GET", f"{bucket.endpoint}{self.path}&max-keys=3")
+        S3SigV4Auth(Credentials(KEY_ID, SECRET), "s3", "us-east-1").add_auth(request)
+        with closing(http.client.HTTPConnection("127.0.0.1", bucket.port)) as server:
+            server.request("GET", f"{self.path}&max-keys=3", headers=dict(request.headers))
+            return server.getresponse().read()
 
     def answer(self, status, headers, body):
         self.send_response_only(status)
@@ -174,9 +191,9 @@ class Relay(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, upstream, rule):
+    def __init__(self, bucket, rule):
         super().__init__(("127.0.0.1", 0), Relay)
-        self.upstream, self.rule, self.requests, self.lock = upstream, rule, [], threading.Lock()
+        self.bucket, self.rule, self.requests, self.lock = bucket, rule, [], threading.Lock()
 
     def handle_error(self, *_):
         """Clients hang up on purpose."""
@@ -187,7 +204,7 @@ class Proxy(ThreadingHTTPServer):
 
 @contextmanager
 def proxy_to(bucket, rule=lambda request: None, certificate=None):
-    with Proxy(bucket.port, rule) as proxy:
+    with Proxy(bucket, rule) as proxy:
         if certificate:
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(certificate)

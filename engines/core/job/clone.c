@@ -38,6 +38,7 @@ struct clone *clone_start(const struct job *job, unsigned index,
     struct loop_config config = {
         .planner = clone->planner,
         .transport = job->transport,
+        .url = job->objects ? job->options.dataset ?: job->options.url : NULL,
         .local = job->local,
         .depth = job->depth,
         .buffer_bytes = job_buffer_bytes(job),

@@ -84,6 +84,7 @@ struct loop *loop_create(const struct loop_config *config, struct fault *fault)
     struct transport_config transport = {
         .depth = config->depth,
         .buffer_bytes = config->buffer_bytes,
+        .url = config->url,
         .local = config->local,
         .doorbell = crew_doorbell(config->crew, config->member),
     };

@@ -89,8 +89,8 @@ static bool cuda_did(const struct gpus *gpus, CUresult result, const char *actio
 
 static bool cufile_did(CUfileError_t status, const char *action, struct fault *fault)
 {
-    return status.err == CU_FILE_SUCCESS ||
-           fail_input(fault, "ai_io=cufile: cannot %s: %s", action, CUFILE_ERRSTR(status.err));
+    return status.err == CU_FILE_SUCCESS || fail_input(fault, "ai_io=cufile: cannot %s: %s", action,
+                                                       cufileop_status_error(status.err));
 }
 
 /* Where its compatibility mode is allowed, cuFile picks per file and does not tell. */
@@ -223,7 +223,7 @@ static void register_file(const struct gpus *gpus, struct op *op)
     gpus->files[file] = NULL;
     close(file);
     op->result = -ENOTSUP;
-    op->reason = CUFILE_ERRSTR(error);
+    op->reason = cufileop_status_error(error);
 }
 
 /* Files that are opened buffered hold an engine's own small records, which stay on the host. */

@@ -6,13 +6,17 @@
 
 struct s3_client *s3_client_create(unsigned connections, struct fault *fault)
 {
-    fail_input(fault, "this build has no S3. Install libcurl 7.87 or later and Expat "
+    fail_input(fault, "this build has no S3. Install libcurl 7.88 or later and Expat "
                       "(libcurl4-gnutls-dev and libexpat1-dev, or libcurl-devel and expat-devel), "
                       "then run make clean all");
     return NULL;
 }
 
 void s3_client_destroy(struct s3_client *client)
+{
+}
+
+void s3_client_warm_up(struct s3_client *client, const char *path, unsigned connections)
 {
 }
 

@@ -16,7 +16,9 @@
 #define RETRYING_MOST (120 * SECOND)
 
 /* A store that has never answered is more likely misnamed than busy. */
-enum { ATTEMPTS_AT_A_STRANGER = 3, DOUBLINGS_MOST = 7, EVENTS_AT_ONCE = 64 };
+enum { ATTEMPTS_AT_A_STRANGER = 3 };
+
+enum { DOUBLINGS_MOST = 7, EVENTS_AT_ONCE = 64, WARM_CONNECTIONS_MOST = 128 };
 
 struct s3_client {
     struct s3_account account;
@@ -24,6 +26,7 @@ struct s3_client {
     int sockets; /* an epoll set */
     uint64_t timer_at;
     bool ever_connected;
+    unsigned warming;
     struct exchange *made, *spare, *backing_off;
 };
 
@@ -217,5 +220,25 @@ int s3_client_wait(struct s3_client *client, uint64_t deadline, int doorbell)
         set_timer(client->multi, milliseconds, client);
     }
     return error;
+}
+
+static void count_down(void *waiting, void *subject, const struct s3_reply *reply)
+{
+    (void)subject, (void)reply;
+    --*(unsigned *)waiting;
+}
+
+void s3_client_warm_up(struct s3_client *client, const char *path, unsigned connections)
+{
+    const char *endpoint = client->account.endpoint;
+    if (endpoint && strncmp(endpoint, "http://", 7) == 0)
+        return;
+    struct s3_request request = {S3_HEAD, path, .of_bucket = true, .done = count_down,
+                                 .owner = &client->warming};
+    while (client->warming < smaller(connections, WARM_CONNECTIONS_MOST) &&
+           s3_client_send(client, &request))
+        client->warming++;
+    while (client->warming && s3_client_wait(client, host_now() + SECOND, -1) == 0)
+        continue;
 }
 #endif

@@ -41,6 +41,12 @@ struct s3_client;
 struct s3_client *s3_client_create(unsigned connections, struct fault *fault);
 void s3_client_destroy(struct s3_client *client);
 
+/*
+ * Opens connections to a path's bucket now, if they take TLS. With GnuTLS each costs many
+ * milliseconds of CPU, which would otherwise pass for the latency of the first requests.
+ */
+void s3_client_warm_up(struct s3_client *client, const char *path, unsigned connections);
+
 /* False, with no call of `done`, if out of memory. */
 bool s3_client_send(struct s3_client *client, const struct s3_request *request);
 

@@ -104,6 +104,15 @@ static struct curl_slist *make_headers(const struct s3_account *account, const c
 
 #define SET(option, value) (curl_easy_setopt(exchange->handle, CURLOPT_##option, value) == CURLE_OK)
 
+/* A folder of certificates repeats the bundle, and each connection would read both. */
+static bool configure_trust(struct exchange *exchange)
+{
+    const char *bundle = exchange->account->ca_bundle;
+    if (!bundle)
+        curl_easy_getinfo(exchange->handle, CURLINFO_CAINFO, &bundle);
+    return !bundle || (SET(CAINFO, bundle) && SET(CAPATH, NULL));
+}
+
 static bool configure(struct exchange *exchange)
 {
     const struct s3_account *account = exchange->account;
@@ -112,11 +121,10 @@ static bool configure(struct exchange *exchange)
     /* HTTP/2 would put every request on one connection. */
     return SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(AWS_SIGV4, scope) &&
            SET(USERNAME, account->key_id) && SET(PASSWORD, account->secret) &&
-           (!account->ca_bundle || SET(CAINFO, account->ca_bundle)) &&
-           SET(USERAGENT, "fio-ai/" FIO_AI_VERSION) && SET(PATH_AS_IS, 1L) && SET(NOSIGNAL, 1L) &&
-           SET(TCP_KEEPALIVE, 1L) && SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) &&
-           SET(LOW_SPEED_LIMIT, 1L) && SET(LOW_SPEED_TIME, (long)STALL_SECONDS) &&
-           SET(BUFFERSIZE, (long)SOCKET_BUFFER_BYTES) &&
+           configure_trust(exchange) && SET(USERAGENT, "fio-ai/" FIO_AI_VERSION) &&
+           SET(PATH_AS_IS, 1L) && SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) &&
+           SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) && SET(LOW_SPEED_LIMIT, 1L) &&
+           SET(LOW_SPEED_TIME, (long)STALL_SECONDS) && SET(BUFFERSIZE, (long)SOCKET_BUFFER_BYTES) &&
            SET(UPLOAD_BUFFERSIZE, (long)SOCKET_BUFFER_BYTES) && SET(PRIVATE, exchange) &&
            SET(WRITEFUNCTION, receive) && SET(WRITEDATA, exchange) && SET(READFUNCTION, supply) &&
            SET(READDATA, exchange) && SET(SEEKFUNCTION, rewind_body) && SET(SEEKDATA, exchange) &&

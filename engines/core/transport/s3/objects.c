@@ -188,6 +188,8 @@ struct transport *s3_create(const struct transport_config *config, struct fault 
         .doorbell = config->doorbell,
         .free_handle = -1,
     };
+    if (objects->client && config->url)
+        s3_client_warm_up(objects->client, config->url, config->depth);
     if (objects->client)
         return &objects->transport;
     free(objects);
