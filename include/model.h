@@ -21,9 +21,6 @@ extern const struct option_spec model_option_specs[];
 /* Reads ai_model, whose values beat the profile's and yield to the job's, and checks the whole. */
 bool model_resolve(struct model *model, const struct settings *settings, struct fault *fault);
 
-/* Leaves at most 4 layers, and about 3 million parameters: for a smoke run. */
-void model_shrink(struct model *model);
-
 /* How tensor parallelism divides a tensor. */
 enum model_split { SPLIT_NONE, SPLIT_ROWS, SPLIT_COLUMNS };
 

@@ -63,7 +63,7 @@ static bool lay_out(struct publication *publication, struct checkpoint *checkpoi
         {"shards",
          {.stem = "model-", .suffix = SAFETENSORS_SUFFIX},
          files,
-         sharding_total_bytes(sharding) / files,
+         sharding_total_bytes(sharding) / larger(1, files),
          true,
          publication,
          shard_bytes,

@@ -34,7 +34,7 @@ def test_a_restore_gets_nothing_from_the_writers_cache(data):
         fetched = sum(call.result for call in fs.calls("read") if ".safetensors" in call.path)
         assert fetched >= record["bytes_read"] > 2 * 14 * PARAMETERS
         assert record["cache_share_percent"] == 0
-        assert run_checkpoint(fs.path, invalidate=0)["cache_share_percent"] > 90
+    assert run_checkpoint(data, invalidate=0)["cache_share_percent"] > 90
 
 
 def test_a_rank_reads_exactly_its_slices_under_another_division(slowfs):

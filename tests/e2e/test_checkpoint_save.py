@@ -53,6 +53,16 @@ def test_the_library_opens_every_shard_and_the_index_lists_every_tensor(
     assert record["restores"][0]["bytes"] == size == record["plan"]["checkpoint_bytes"]
 
 
+@pytest.mark.parametrize("layout", ["rank", "shared"])
+def test_what_is_saved_through_mappings_restores_through_them(data, layout):
+    job = {"ai_io": "pmem2", "ai_checkpoint_layout": layout, "numjobs": 2, "bs": "16k"}
+    record = run_checkpoint(data, check=False, ai_verify=1, **job, **DIVIDED)
+    if "no libpmem2" in str(record["reasons"]):
+        pytest.skip("built without libpmem2")
+    assert record["verified_bytes"] == record["plan"]["checkpoint_bytes"]
+    assert record["setup"]["transport"] == "pmem2"
+
+
 def test_names_tile_each_tensor_exactly(data):
     record = run_checkpoint(data, ai_mode="save", ai_tp=3, ai_cp=2, ai_dp=2, ai_zero=3)
     index = json.loads((folder_of(record) / "model.safetensors.index.json").read_text())

@@ -149,14 +149,3 @@ bool model_resolve(struct model *model, const struct settings *settings, struct 
            fail_input(fault, "the model has %" PRIu64 " parameters; the limit is 2^50",
                       model_parameters(model));
 }
-
-void model_shrink(struct model *model)
-{
-    model->layers = smaller(model->layers, 4);
-    model->hidden = smaller(model->hidden, 256);
-    model->heads = smaller(model->heads, 8);
-    model->kv_heads = smaller(model->kv_heads, model->heads);
-    model->head_size = 0;
-    model->ffn = smaller(model->ffn, 512);
-    model->vocabulary = smaller(model->vocabulary, 1024);
-}

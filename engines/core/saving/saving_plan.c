@@ -212,18 +212,21 @@ void saving_describe(const struct saving *saving, const struct job *job, struct 
                 show_bytes((double)saving->sizes[0].bytes).text, saving->sizes[0].files);
 }
 
-/* Checkpoints of an earlier run count towards ai_keep, and already have their room. */
+/* An earlier run's checkpoints already have their room. With other hosts, one outlasts ai_keep. */
 static bool check_room(const struct saving *saving, const struct job *job, uint64_t saves,
                        struct fault *fault)
 {
     struct commits stored = {0};
-    bool listed = commits_list(&saving->store, &stored, fault);
+    bool listed = commits_list(&saving->store, &stored, fault), with_others = false;
     uint64_t first = job->options.first_rank, earlier = 0;
-    for (size_t index = 0; index < stored.count; index++)
+    for (size_t index = 0; index < stored.count; index++) {
         earlier += stored.all[index].committed && stored.all[index].first_rank == first;
+        with_others |=
+            !commit_overlaps(&stored.all[index], first, first + job->options.accelerators);
+    }
     commits_release(&stored);
     if (earlier)
-        saves = smaller(saves, saving->keep + 1 - smaller(earlier, saving->keep));
+        saves = smaller(saves, saving->keep + 1 + with_others - smaller(earlier, saving->keep));
     struct slice_size space = saving_space(saving, saves);
     return listed && storage_check_room(job->fio.directory, space.bytes, space.files, fault);
 }

@@ -1,8 +1,8 @@
 /* The folder of a job's checkpoints, and its manifest. */
 #include "commits.h"
-#include "layout.h"
 #include "manifest.h"
 #include "numbers.h"
+#include "output.h"
 #include "report.h"
 #include "storage.h"
 #include "text.h"
@@ -41,14 +41,8 @@ bool store_locate(struct checkpoint_store *store, const struct job *job, const c
 {
     store->compress_percent = job->fio.compress_percent;
     store->dedupe_percent = job->fio.dedupe_percent;
-    if (name) {
-        char relative[128];
-        snprintf(relative, sizeof relative, SUITE_FOLDER "/%s", name);
-        return (*name && *name != '.' && !strchr(name, '/') && strlen(name) <= 64
-                    ? true
-                    : fail_input(fault, "%s=%s: expected a plain name", option, name)) &&
-               path_join(store->folder, job->fio.directory, relative, fault);
-    }
+    if (name)
+        return output_named_folder(store->folder, job, option, name, fault);
     json_t *shape = shape_of(store, sharding);
     bool located = manifest_folder(store->folder, job->fio.directory, "checkpoints", shape, fault);
     json_decref(shape);
