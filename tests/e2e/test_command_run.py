@@ -100,6 +100,7 @@ def test_bad_input_exits_2_and_names_its_cause(data, text, flags, message):
     run = run_job(data, text, *flags)
     assert run.status == 2
     assert message in run.stderr
+    assert "pid=" not in run.stderr
     assert run.result is None or run.result["error"]["kind"] == "input"
 
 

@@ -8,10 +8,13 @@
 
 struct title metric_title(const char *metric)
 {
-    static const char *const endings[][2] = {
-        {"au_percent", "AU"}, {"bytes_per_second", "bandwidth"},
-        {"_percent", ""},     {"_seconds", " time"},
-        {"_ms", ""},          {"", ""}};
+    static const char *const endings[][2] = {{"au_percent", "AU"},
+                                             {"bytes_per_second", "bandwidth"},
+                                             {"_percent", ""},
+                                             {"deploy_seconds", "deploy"},
+                                             {"_seconds", " time"},
+                                             {"_ms", ""},
+                                             {"", ""}};
     struct title title;
     size_t row = 0;
     while (!text_ends_with(metric, endings[row][0]))

@@ -23,9 +23,6 @@
 #define PATIENCE (GRACE + 150 * MILLISECOND)
 #define LOGGED_PROGRESS_INTERVAL (10 * SECOND)
 
-/* fio follows an engine's message with a line that adds only an errno and a source line. */
-#define ENGINE_ERROR_ECHO ", func=fio-ai, "
-
 enum { MESSAGES_KEPT = 8, POLL_MILLISECONDS = 25, CANNOT_RUN = 127 };
 
 struct watch {
@@ -60,6 +57,12 @@ static void show_progress(struct watch *watch, const char *text)
     }
 }
 
+/* fio follows an engine's message with a line that adds only an errno. */
+static bool echoes_an_engine(const char *line)
+{
+    return starts_with(line, "fio: pid=") && strstr(line, "fio-ai");
+}
+
 static void end_line(struct watch *watch)
 {
     watch->line[watch->length] = '\0';
@@ -67,7 +70,7 @@ static void end_line(struct watch *watch)
     if (starts_with(watch->line, PROGRESS_PREFIX)) {
         if (watch->label)
             show_progress(watch, watch->line + strlen(PROGRESS_PREFIX));
-    } else if (*watch->line && !strstr(watch->line, ENGINE_ERROR_ECHO)) {
+    } else if (*watch->line && !echoes_an_engine(watch->line)) {
         erase_progress(watch);
         if (watch->label)
             print_plain(stderr, "%s\n", watch->line);
