@@ -103,3 +103,12 @@ fidelity: test-parts
 .PHONY: docs
 docs: test-parts
 	@$(TEST_ENVIRONMENT) $(PYTHON) -m support.manual
+
+# Too long for CI: every fault at every operation, many clones, ThreadSanitizer, and a soak.
+.PHONY: faults
+faults: test-parts
+	@ALL_FAULTS=1 $(MAKE) --no-print-directory test-e2e TESTS=tests/e2e/test_faults.py \
+		BUILD=$(BUILD)/asan SANITIZE=address,undefined FIO_SRC=$(realpath $(BUILD)/fio/source)
+	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress PYTEST_FLAGS='-k threads' \
+		BUILD=$(BUILD)/tsan SANITIZE=thread FIO_SRC=$(realpath $(BUILD)/fio/source)
+	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress PYTEST_FLAGS=-s

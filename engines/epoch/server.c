@@ -127,9 +127,10 @@ struct planner *server_create(const struct job *job, unsigned clone, struct tall
 bool server_resolve(struct epoch *epoch, const struct job *job, struct fault *fault)
 {
     static const char *const serving[] = {"ai_arrival_rate", "ai_latency_percentile", NULL};
-    static const char *const batching[] = {
-        "ai_prefetch",          "ai_steps", "ai_eval_every", "ai_au_target", "ai_checkpoint_steps",
-        "ai_checkpoint_epochs", NULL};
+    static const char *const batching[] = {"ai_prefetch",          "ai_steps",
+                                           "ai_eval_every",        "ai_au_target",
+                                           "ai_checkpoint_steps",  "ai_checkpoint_epochs",
+                                           "ai_checkpoint_at_end", NULL};
     struct training *training = &epoch->training;
     if (!epoch_serves(epoch))
         return settings_refuse(&job->settings, serving, "without ai_latency_target", fault);

@@ -1,0 +1,3 @@
+from e2e.conftest import data
+
+__all__ = ["data"]
