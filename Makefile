@@ -23,7 +23,7 @@ endif
 LIBRARIES := liburing libisal jansson inih zlib
 has_library = $(shell pkg-config --exists $(1) && echo $(1))
 PMEM2 := $(call has_library,libpmem2)
-CURL := $(call has_library,libcurl expat)
+CURL := $(shell pkg-config --exists 'libcurl >= 7.88' expat && echo libcurl expat)
 
 # Stored sizes are computed in floating point, and must not depend on fused multiplies.
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -ffp-contract=off -Iinclude -DFIO_AI_VERSION='"$(VERSION)"' \
