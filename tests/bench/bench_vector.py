@@ -33,7 +33,7 @@ def bench_reads(table, folder):
 
 
 def bench_diskann(table, folder):
-    index, queries = diskann.Index(20000, 128, "float32", 64, code_bytes=32), 3000
+    index, queries = diskann.Index(20000, 128, "float32", 64, code_bytes=32), 1000
     try:
         files = index.build()
     except diskann.UnavailableError as error:
@@ -42,23 +42,23 @@ def bench_diskann(table, folder):
     search = {"ai_search_list": 50, "ai_beam_width": 4, "ai_document_size": 0}
 
     def ours():
-        record = vector(folder, ai_queries=queries, **search, **files).record
+        record = vector(folder, ai_queries=3 * queries, **search, **files).record
         return record["queries"] / record["client"]["cpu_seconds"]
 
     def theirs():
-        # As many queries in flight as the engine has by default.
-        return queries / index.search(50, 4, queries=queries, threads=16).cpu_seconds
+        # The cheaper of one query in flight, and as many as the engine has by default.
+        runs = (index.search(50, 4, queries=queries, threads=threads) for threads in (1, 16))
+        return queries / min(run.cpu_seconds for run in runs)
 
     table.ratio("vector: against DiskANN on its own index", ours, theirs, "per CPU-s", at_least=2)
 
 
 def bench_layout(table, folder):
-    shape = {**GRAPH, "ai_vectors": 2_500_000}
-    size = 4096 * (1 + -(-shape["ai_vectors"] // 7))
+    size = 4096 * (GRAPH["ai_vectors"] // 7)
 
     def ours():
         with children_cost() as cost:
-            vector(folder, create_only=1, **shape)
+            vector(folder, create_only=1, **GRAPH)
         shutil.rmtree(folder / "fio-ai")
         return size / cost.seconds / 1e9
 
