@@ -189,8 +189,12 @@ struct planner *kvcache_workers_create(const struct job *job, unsigned clone, st
         .job = job,
         .server = job->shared,
         .tally = tally,
-        .pool = {job, tally->counters, count, cache->request_bytes, cache->queue_depth,
-                 PROBE_STRIDE},
+        .pool = {.job = job,
+                 .counters = tally->counters,
+                 .count = count,
+                 .request_bytes = cache->request_bytes,
+                 .depth = cache->queue_depth,
+                 .probe_stride = PROBE_STRIDE},
     };
     for (uint64_t index = 0; index < count; index++)
         push(&workers->idle, &workers->all[index]);

@@ -142,8 +142,12 @@ struct planner *offload_swapper_create(const struct job *job, unsigned clone, st
         .offload = offload,
         .timeline = job->shared,
         .tally = tally,
-        .pool = {job, tally->counters, count * DIRECTIONS, offload->request_bytes,
-                 offload->queue_depth, cache_probe_stride(count * tour_reads(&offload->tour))},
+        .pool = {.job = job,
+                 .counters = tally->counters,
+                 .count = count * DIRECTIONS,
+                 .request_bytes = offload->request_bytes,
+                 .depth = offload->queue_depth,
+                 .probe_stride = cache_probe_stride(count * tour_reads(&offload->tour))},
         .lane_count = count,
     };
     for (uint64_t index = 0; index < count; index++)
