@@ -122,7 +122,7 @@ static bool configure(struct exchange *exchange)
     return SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(AWS_SIGV4, scope) &&
            SET(USERNAME, account->key_id) && SET(PASSWORD, account->secret) &&
            configure_trust(exchange) && SET(USERAGENT, "fio-ai/" FIO_AI_VERSION) &&
-           SET(PATH_AS_IS, 1L) && SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) &&
+           SET(ERRORBUFFER, exchange->breakdown) && SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) &&
            SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) && SET(LOW_SPEED_LIMIT, 1L) &&
            SET(LOW_SPEED_TIME, (long)STALL_SECONDS) && SET(BUFFERSIZE, (long)SOCKET_BUFFER_BYTES) &&
            SET(UPLOAD_BUFFERSIZE, (long)SOCKET_BUFFER_BYTES) && SET(PRIVATE, exchange) &&
@@ -155,6 +155,13 @@ void exchange_destroy(struct exchange *exchange)
     free(exchange);
 }
 
+/* Tidied, such a key would name another object. Recent libcurl refuses to sign it as it is. */
+static bool has_dot_segment(const char *path)
+{
+    return strstr(path, "/./") || strstr(path, "/../") || text_ends_with(path, "/.") ||
+           text_ends_with(path, "/..");
+}
+
 bool exchange_prepare(struct exchange *exchange, const struct s3_request *request)
 {
     static const char *const renamed[] = {[S3_POST] = "POST", [S3_DELETE] = "DELETE"};
@@ -168,7 +175,8 @@ bool exchange_prepare(struct exchange *exchange, const struct s3_request *reques
         s3_address(exchange->account, request->path, request->of_bucket, request->query ?: "");
     curl_off_t body_bytes = (curl_off_t)(request->body[0].length + request->body[1].length);
     bool prepared =
-        address && SET(URL, address) && SET(HTTPGET, 1L) && SET(CUSTOMREQUEST, renamed[method]) &&
+        address && SET(URL, address) && SET(PATH_AS_IS, (long)has_dot_segment(request->path)) &&
+        SET(HTTPGET, 1L) && SET(CUSTOMREQUEST, renamed[method]) &&
         SET(RANGE, request->into ? range : NULL) && SET(INFILESIZE_LARGE, body_bytes) &&
         SET(HTTPHEADER, request->only_if_new ? exchange->headers_if_new : exchange->headers) &&
         (method != S3_HEAD || SET(NOBODY, 1L)) &&
@@ -184,13 +192,14 @@ void exchange_begin_attempt(struct exchange *exchange)
     exchange->transmissions = 0;
     exchange->overflowed = false;
     reply->error = 0;
-    *reply->text = *reply->reason = *reply->etag = '\0';
+    *exchange->breakdown = *reply->text = *reply->reason = *reply->etag = '\0';
 }
 
 static enum retry_cause judge_breakdown(struct exchange *exchange, CURLcode outcome)
 {
     struct s3_reply *reply = &exchange->reply;
-    const char *what = !exchange->overflowed    ? curl_easy_strerror(outcome)
+    const char *detail = *exchange->breakdown ? exchange->breakdown : curl_easy_strerror(outcome);
+    const char *what = !exchange->overflowed    ? detail
                        : exchange->request.into ? "it sent other bytes than the range asked for"
                                                 : "its reply is too large";
     snprintf(reply->reason, sizeof reply->reason, "%s: %s", exchange->account->endpoint ?: "AWS",

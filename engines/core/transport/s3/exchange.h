@@ -18,6 +18,7 @@ struct exchange {
     uint64_t sent;
     unsigned transmissions;
     bool overflowed;
+    char breakdown[CURL_ERROR_SIZE];
 
     /* The client's. */
     unsigned attempts;
