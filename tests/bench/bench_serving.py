@@ -1,24 +1,26 @@
 """The offload and kvcache engines against stock fio on the same requests, and their memory."""
 
+import itertools
 import os
 import shutil
 from unittest import mock
 
-from bench.measure import stock_fio
 from support.runner import run_fio, section
 
 TIMED = {"time_based": 1, "ramp_time": "300ms", "runtime": "800ms", "direct": 1}
 STOCK = {"ioengine": "io_uring", "bs": "1m", "norandommap": 1, "refill_buffers": 1, **TIMED}
+STOCK |= {"group_reporting": 1}
 
 
 def rate_of(record):
     return (record["read_bytes_per_second"] + record["write_bytes_per_second"]) / 1e9
 
 
-def stock_rate(**options):
+def stock_rate(*jobs):
     """Like the engines, fio writes fresh bytes and has huge pages, which can double its rate."""
     with mock.patch.dict(os.environ, GLIBC_TUNABLES="glibc.malloc.hugetlb=1"):
-        result = stock_fio(**STOCK, **options)
+        lines = [["[stock]", *(f"{k}={v}" for k, v in (STOCK | job).items())] for job in jobs]
+        (result,) = run_fio("\n".join(itertools.chain(*lines))).fio_jobs
     return (result["read"]["bw_bytes"] + result["write"]["bw_bytes"]) / 1e9
 
 
@@ -37,7 +39,7 @@ def bench_offload(table, folder):
         table.ratio(
             f"offload, {profile}, {mix}% reads at depth {depth} / fio io_uring",
             lambda job=job: rate_of(run_fio(job).record),
-            lambda stock=stock: stock_rate(**stock),
+            lambda stock=stock: stock_rate(stock),
             "GB/s",
             at_least=0.9,
         )
@@ -45,20 +47,27 @@ def bench_offload(table, folder):
 
 
 def bench_kvcache(table, folder):
-    """Stock fio overwrites in place, and so neither creates nor deletes a file."""
-    job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_size": "1g", "ai_readers": 4}
-    job |= {"ai_users": 4, "ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256}
-    job |= {"ai_turns": 3, "ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0}
-    text = section("kvcache", **job, **TIMED)
-    record = run_fio(text).record
+    """Stock fio writes new files too, but deletes none, so the target is for a roomy store."""
+    job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_readers": 6, "ai_users": 6}
+    job |= {"ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256, "ai_turns": 3}
+    job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0, "iodepth": 32}
+    roomy = section("kvcache", ai_size="4g", **job, **TIMED)
+    record = run_fio(roomy).record
     mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
-    stock = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randrw", "rwmixread": mix}
+    reads = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randread"}
+    writes = {"directory": folder, "size": "3g", "nrfiles": 96, "rw": "write", "unlink": 1}
+    reads |= {"iodepth": round(0.32 * mix)}
+    writes |= {"iodepth": 32 - reads["iodepth"], "file_service_type": "sequential"}
     table.ratio(
         f"kvcache, 32 MiB chunks, {mix}% reads at depth 32 / fio io_uring",
-        lambda: rate_of(run_fio(text).record),
-        lambda: stock_rate(iodepth=32, **stock),
+        lambda: rate_of(run_fio(roomy).record),
+        lambda: stock_rate(reads, writes),
         "GB/s",
         at_least=0.9,
+    )
+    full = section("kvcache", ai_size="1g", **job, **TIMED | {"ramp_time": 1})
+    table.figure(
+        "kvcache, the same with an eviction per store", rate_of(run_fio(full).record), "GB/s"
     )
 
 
