@@ -33,13 +33,22 @@ static json_t *describe_plan(const struct job *job)
     return plan.metrics;
 }
 
+/* A run of another length is another workload: a short one may never leave a cache. */
+static uint64_t workload_hash(const struct job *job)
+{
+    const struct job_request *fio = &job->fio;
+    uint64_t content = fio->compress_percent * 256U + fio->dedupe_percent;
+    uint64_t length = fio->time_based  ? hash_text(fio->runtime, "runtime")
+                      : fio->loops > 1 ? hash_text(fio->loops, "loops")
+                                       : 0;
+    return hash_text(settings_hash(&job->settings) + content + length, job->engine->name);
+}
+
 static json_t *describe_setup(const struct job *job)
 {
     const struct job_request *fio = &job->fio;
     char hash[17], seed[21];
-    uint64_t content = fio->compress_percent * 256U + fio->dedupe_percent;
-    snprintf(hash, sizeof hash, "%016" PRIx64,
-             hash_text(settings_hash(&job->settings) + content, job->engine->name));
+    snprintf(hash, sizeof hash, "%016" PRIx64, workload_hash(job));
     snprintf(seed, sizeof seed, "%" PRIu64, fio->seed);
     json_t *setup =
         json_pack("{s:s, s:s?, s:s, s:s, s:b}", "version", FIO_AI_VERSION, "fio_version",
@@ -75,6 +84,9 @@ static void judge_parameters(const struct job *job, struct report *report)
         report_not_comparable(report, "the job changes the profile's %s", changed);
     if (job->options.dataset)
         report_not_comparable(report, "it read ai_dataset, not the generated data");
+    /* Without a fault, only the end of the runtime stops a crew. */
+    if (!job->fio.time_based && crew_is_stopped(job->crew))
+        report_not_comparable(report, "runtime ended the run before its work was done");
     if (job->fio.compress_percent || job->fio.dedupe_percent)
         report_not_comparable(report, "the content was made compressible or repetitive");
 }
