@@ -128,7 +128,7 @@ static bool resolve(struct job *job, struct fault *fault)
 {
     struct epoch *epoch = job->workload;
     struct training *training = &epoch->training;
-    if (!training_check(training, job, fault) ||
+    if (!server_check(epoch, job, fault) || !training_check(training, job, fault) ||
         !(job->options.dataset ? resolve_existing : resolve_generated)(epoch, job, fault) ||
         !server_resolve(epoch, job, fault))
         return false;

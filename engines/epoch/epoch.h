@@ -31,6 +31,8 @@ static inline bool epoch_serves(const struct epoch *epoch)
     return epoch->arrivals.latency_target;
 }
 
+/* Before the dataset is sized, and after. */
+bool server_check(struct epoch *epoch, const struct job *job, struct fault *fault);
 bool server_resolve(struct epoch *epoch, const struct job *job, struct fault *fault);
 struct planner *server_create(const struct job *job, unsigned clone, struct tally *tally,
                               struct fault *fault);

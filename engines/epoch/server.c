@@ -124,18 +124,31 @@ struct planner *server_create(const struct job *job, unsigned clone, struct tall
     return &server->planner;
 }
 
-bool server_resolve(struct epoch *epoch, const struct job *job, struct fault *fault)
+bool server_check(struct epoch *epoch, const struct job *job, struct fault *fault)
 {
     static const char *const serving[] = {"ai_arrival_rate", "ai_latency_percentile", NULL};
     static const char *const batching[] = {"ai_prefetch",          "ai_steps",
-                                           "ai_eval_every",        "ai_au_target",
+                                           "ai_eval_every",        "ai_eval_files",
+                                           "ai_eval_batch",        "ai_eval_step_time",
+                                           "ai_au_target",         "ai_cache_ratio",
                                            "ai_checkpoint_steps",  "ai_checkpoint_epochs",
                                            "ai_checkpoint_at_end", NULL};
     struct training *training = &epoch->training;
     if (!epoch_serves(epoch))
         return settings_refuse(&job->settings, serving, "without ai_latency_target", fault);
-    if (!settings_refuse(&job->settings, batching, "with ai_latency_target", fault))
-        return false;
+    /* A profile may describe training too, which must not reach a server's plan. */
+    training->steps = training->eval_every = 0;
+    training->checkpoint_steps = training->checkpoint_epochs = 0;
+    training->checkpoint_at_end = false;
+    training->cache_ratio = 0;
+    return settings_refuse(&job->settings, batching, "with ai_latency_target", fault);
+}
+
+bool server_resolve(struct epoch *epoch, const struct job *job, struct fault *fault)
+{
+    struct training *training = &epoch->training;
+    if (!epoch_serves(epoch))
+        return true;
     training->readers =
         larger(1, smaller(training->readers, training->samples / training->world_streams));
     double per_step = (double)(training->batch * training->streams);
@@ -170,6 +183,6 @@ void server_report(const struct job *job, const struct tally *tally, struct repo
                 show_bytes(bandwidth).text);
     arrivals_report(&epoch->arrivals, latency, counters[OVERDUE], report);
     cache_share_report(report, cache_share(job, counters[PROBED_BYTES], counters[CACHED_BYTES]),
-                       epoch->training.cache_ratio > 0);
+                       false);
     training_judge_size(&epoch->training, report);
 }

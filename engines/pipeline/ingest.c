@@ -103,6 +103,7 @@ static bool check_options(const struct job *job, struct fault *fault)
     static const char *const logging[] = {"ai_stream_size", "ai_segment_size", "ai_commit_size",
                                           "ai_sync_every",  "ai_preallocate",  NULL};
     static const char *const storing[] = {"ai_object_size", "ai_objects", NULL};
+    static const char *const judging[] = {"ai_latency_percentile", NULL};
     const struct ingest *ingest = &((const struct pipeline *)job->workload)->ingest;
     if (!ingest->streams && !ingest->object_writers)
         return fail_input(fault, "the job needs ai_profile, ai_streams or ai_object_writers");
@@ -113,6 +114,8 @@ static bool check_options(const struct job *job, struct fault *fault)
         return fail_input(fault, "ai_sync_every: an object cannot be appended to once it is "
                                  "synced; set it to 0, and ai_segment_size to what is committed");
     return settings_refuse(&job->settings, reading, "with ai_stage=ingest", fault) &&
+           (ingest->arrivals.latency_target ||
+            settings_refuse(&job->settings, judging, "without ai_latency_target", fault)) &&
            (ingest->streams ||
             settings_refuse(&job->settings, logging, "without ai_streams", fault)) &&
            (ingest->object_writers ||
@@ -226,6 +229,10 @@ static void report(const struct job *job, const struct tally *tally, struct repo
         &((const struct pipeline *)job->workload)->ingest.arrivals;
     const struct histogram *commits = &tally->latencies[LATENCY_COMMIT];
     double per_second = ratio((double)commits->count, report->seconds);
+    uint64_t bytes = report->bytes_written -
+                     smaller(report->bytes_written, tally->counters[COUNTER_PADDING_BYTES]);
+    double bandwidth = ratio((double)bytes, report->seconds);
+    report_number(report->metrics, "ingested_bytes_per_second", bandwidth);
     report_count(report->metrics, "commits", commits->count);
     report_number(report->metrics, "commits_per_second", per_second);
     if (arrivals->rate > 0)
@@ -233,12 +240,11 @@ static void report(const struct job *job, const struct tally *tally, struct repo
     report_headline(report, "write_bytes_per_second", BETTER_HIGHER);
     if (arrivals->rate == 0)
         report_headline(report, "latency.commit.p99_ms", BETTER_LOWER);
-    report_line(report, "ingested", "%s/s; %.1f commits/s",
-                show_bytes(ratio((double)report->bytes_written, report->seconds)).text, per_second);
+    report_line(report, "ingested", "%s/s; %.1f commits/s", show_bytes(bandwidth).text, per_second);
     if (!commits->count)
         report_verdict(report, STATUS_INCONCLUSIVE, "too short to judge: nothing was committed");
     arrivals_report(arrivals, commits, tally->counters[COUNTER_OVERDUE], report);
-    pipeline_judge_bandwidth(job, report->bytes_written, report);
+    pipeline_judge_bandwidth(job, bytes, report);
 }
 
 const struct stage_hooks ingest_stage = {resolve, describe, prepare, ingester_create, report};

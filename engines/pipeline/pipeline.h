@@ -15,6 +15,7 @@ enum {
     COUNTER_SYNCED_BYTES,
     /* The record gets those above by name. */
     COUNTER_OVERDUE,
+    COUNTER_PADDING_BYTES, /* that direct writes add to the end of a file */
     /* Of finished shards only, so that their ratios hold however the run ends. */
     COUNTER_RAW_SAMPLES,
     COUNTER_RAW_BYTES,

@@ -264,6 +264,8 @@ static void report(const struct job *job, const struct tally *tally, struct repo
         report, cache_share(job, counters[COUNTER_PROBED_BYTES], counters[COUNTER_CACHED_BYTES]),
         false);
     pipeline_judge_bandwidth(job, report->bytes_read, report);
+    if (((const struct pipeline *)job->workload)->preprocess.input)
+        report_not_comparable(report, "it read ai_input, not the profile's data");
 }
 
 const struct stage_hooks preprocess_stage = {resolve, describe, prepare, preprocessor_create,

@@ -79,8 +79,10 @@ void sink_plan(const struct sink *sink, struct op *op)
 
 void sink_complete(struct sink *sink, const struct op *op)
 {
-    if (op->kind == OP_WRITE)
+    if (op->kind == OP_WRITE) {
+        sink->counters[COUNTER_PADDING_BYTES] += sink->padding;
         return;
+    }
     sink->counters[COUNTER_FILE_OPERATIONS]++;
     switch (sink->stage) {
     case SINK_OPEN:

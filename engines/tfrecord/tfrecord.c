@@ -289,6 +289,8 @@ static void report(const struct job *job, const struct tally *tally, struct repo
     (void)tally;
     const struct streaming *streaming = job->workload;
     training_report(&streaming->training, job, report);
+    if (streaming->input)
+        report_not_comparable(report, "it read ai_input, not the profile's data");
     if (streaming->train.shared)
         report_not_comparable(report,
                               "%" PRIu64 " shards cannot give each of %" PRIu64
