@@ -230,6 +230,9 @@ static void execute(void *context, struct op *op, unsigned worker)
         pthread_mutex_unlock(&library_lock);
     }
     posix_execute(op);
+    /* As PyTorch does before it maps a file. It doubles the readahead. */
+    if (op->kind == OP_OPEN && op->result >= 0 && !(op->flags & (OPEN_WRITE | OPEN_RANDOM)))
+        posix_fadvise((int)op->result, 0, 0, POSIX_FADV_SEQUENTIAL);
 }
 
 bool mapped_available(struct fault *fault)
