@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import time
 from unittest import mock
 
 from support.runner import run_fio, section
@@ -22,6 +23,14 @@ def stock_rate(*jobs):
         lines = [["[stock]", *(f"{k}={v}" for k, v in (STOCK | job).items())] for job in jobs]
         (result,) = run_fio("\n".join(itertools.chain(*lines))).fio_jobs
     return (result["read"]["bw_bytes"] + result["write"]["bw_bytes"]) / 1e9
+
+
+def settled(folder, result):
+    """Waits out the discards that follow a deletion, which would slow the next contender."""
+    shutil.rmtree(folder / "fio-ai", ignore_errors=True)
+    os.sync()
+    time.sleep(0.5)
+    return result
 
 
 def peak_bytes(engine, **options):
@@ -52,7 +61,7 @@ def bench_kvcache(table, folder):
     job |= {"ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256, "ai_turns": 3}
     job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0, "iodepth": 32}
     roomy = section("kvcache", ai_size="4g", **job, **TIMED)
-    record = run_fio(roomy).record
+    record = settled(folder, run_fio(roomy).record)
     mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
     reads = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randread"}
     writes = {"directory": folder, "size": "3g", "nrfiles": 96, "rw": "write", "unlink": 1}
@@ -60,8 +69,8 @@ def bench_kvcache(table, folder):
     writes |= {"iodepth": 32 - reads["iodepth"], "file_service_type": "sequential"}
     table.ratio(
         f"kvcache, 32 MiB chunks, {mix}% reads at depth 32 / fio io_uring",
-        lambda: rate_of(run_fio(roomy).record),
-        lambda: stock_rate(reads, writes),
+        lambda: settled(folder, rate_of(run_fio(roomy).record)),
+        lambda: settled(folder, stock_rate(reads, writes)),
         "GB/s",
         at_least=0.9,
     )
