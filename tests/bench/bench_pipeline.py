@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from bench.measure import stock_fio
+from bench.measure import run_stock, stock_fio
 from support.runner import run_fio, section
 
 CORES = len(os.sched_getaffinity(0))
@@ -72,7 +72,7 @@ def bench_preprocess(table, folder):
             lines += [f"[read{number}]", f"filename={raw}"]
         lines += ["[write]", f"directory={folder}", "rw=write", "numjobs=8", "size=32m"]
         lines += ["refill_buffers", "end_fsync=1", "fallocate=none", "create_on_open=1", "unlink=1"]
-        (job,) = run_fio("\n".join(lines)).fio_jobs
+        (job,) = run_stock(lines).fio_jobs
         seconds = max(job["read"]["runtime"], job["write"]["runtime"]) / 1e3
         return (job["read"]["io_bytes"] + job["write"]["io_bytes"]) / seconds / 1e9
 

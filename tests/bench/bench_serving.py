@@ -4,8 +4,8 @@ import itertools
 import os
 import shutil
 import time
-from unittest import mock
 
+from bench.measure import run_stock
 from support.runner import run_fio, section
 
 TIMED = {"time_based": 1, "ramp_time": "300ms", "runtime": "800ms", "direct": 1}
@@ -18,10 +18,8 @@ def rate_of(record):
 
 
 def stock_rate(*jobs):
-    """Like the engines, fio writes fresh bytes and has huge pages, which can double its rate."""
-    with mock.patch.dict(os.environ, GLIBC_TUNABLES="glibc.malloc.hugetlb=1"):
-        lines = [["[stock]", *(f"{k}={v}" for k, v in (STOCK | job).items())] for job in jobs]
-        (result,) = run_fio("\n".join(itertools.chain(*lines))).fio_jobs
+    lines = [["[stock]", *(f"{k}={v}" for k, v in (STOCK | job).items())] for job in jobs]
+    (result,) = run_stock(itertools.chain(*lines)).fio_jobs
     return (result["read"]["bw_bytes"] + result["write"]["bw_bytes"]) / 1e9
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from bench.measure import children_cost, interleave, stock_fio
+from bench.measure import children_cost, interleave, run_stock, stock_fio
 from support.runner import run_fio, section
 
 CORES = len(os.sched_getaffinity(0))
@@ -29,7 +29,7 @@ def bench_direct_reads(table, folder):
         lines += ["runtime=1500ms", f"iodepth={len(shards) // jobs}", "group_reporting"]
         for job in range(jobs):
             lines += [f"[stock{job}]", "filename=" + ":".join(map(str, shards[job::jobs]))]
-        return run_fio("\n".join(lines)).fio_total("read", "bw_bytes") / 1e9
+        return run_stock(lines).fio_total("read", "bw_bytes") / 1e9
 
     table.ratio("tfrecord: direct reads with CRCs / stock fio", ours, stock, "GB/s", at_least=0.95)
 

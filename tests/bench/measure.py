@@ -18,10 +18,16 @@ def interleave(*contenders):
     return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
 
+def run_stock(lines):
+    """The engines' buffers lie in huge pages, which speed up direct I/O, so fio gets them too."""
+    env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    return run_fio("\n".join(lines), env=env, timeout=600)
+
+
 def stock_fio(**options):
     """fio's own report on one job with a built-in engine, summed over its clones."""
     lines = [f"{key}={value}" for key, value in options.items()]
-    return run_fio("\n".join(["[stock]", "group_reporting", *lines]), timeout=600).fio_jobs[0]
+    return run_stock(["[stock]", "group_reporting", *lines]).fio_jobs[0]
 
 
 @contextmanager
