@@ -30,5 +30,7 @@ deb: all
 	@$(MAKE) --no-print-directory -s install DESTDIR=$(DEB_ROOT) PREFIX=/usr LIBDIR=/usr/lib
 	@ci/make-deb $(BUILD)/deb $(VERSION) $(FIO_MINOR) $(BUILD)
 
+# A target missed on a laptop's disk (status 1) is a result, not a broken demo.
 demo: all
-	@ci/demo $(TOOL) $(BUILD)
+	@data=$$(mktemp -d $(BUILD)/demo-XXXX); $(TOOL) run ci/demo.fio --dir $$data; status=$$?; \
+		$(TOOL) clean --dir $$data >/dev/null && rmdir $$data; [ $$status -le 1 ]
