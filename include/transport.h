@@ -25,6 +25,7 @@ struct transport_config {
     size_t buffer_bytes; /* of the longest transfer */
     const char *url;     /* optional: an s3:// path whose bucket is to be connected to beforehand */
     bool local;          /* the kernel can tell when an operation here would block */
+    bool direct;         /* data bypasses the page cache */
     int doorbell;        /* an eventfd that ends a wait early and is then emptied, or -1 */
 };
 

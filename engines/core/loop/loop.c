@@ -86,6 +86,7 @@ struct loop *loop_create(const struct loop_config *config, struct fault *fault)
         .buffer_bytes = config->buffer_bytes,
         .url = config->url,
         .local = config->local,
+        .direct = config->alignment > 1,
         .doorbell = crew_doorbell(config->crew, config->member),
     };
     if (make_slots(loop, fault))

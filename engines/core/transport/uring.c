@@ -114,8 +114,11 @@ static void uring_submit(struct transport *transport, struct op *op)
     }
     struct io_uring_sqe *sqe = io_uring_get_sqe(&uring->ring);
     describe(sqe, op);
-    /* A remote file system blocks the submitter in an open whose name is cached. */
-    if (!uring->config.local)
+    /*
+     * A remote file system blocks the submitter in an open whose name is cached. Buffered writes
+     * that the kernel hands on by itself share one worker, whatever their files.
+     */
+    if (!uring->config.local || (op->kind == OP_WRITE && !uring->config.direct))
         sqe->flags |= IOSQE_ASYNC;
     io_uring_sqe_set_data(sqe, op);
     op_queue_push(&uring->unsent, op);
