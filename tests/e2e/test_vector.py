@@ -200,52 +200,45 @@ def test_live_mode_writes_documents_then_their_segment_while_queries_run(slowfs,
 
 
 def test_ingestion_that_falls_behind_fails(slowfs):
-    run_fio(job(slowfs.path, create_only=1))
-    slowfs.delay(write=0.1)
-    record = run_fio(job(slowfs.path, **{**LIVE, "ai_ingest_rate": 100000})).record
+    slowfs.delay(write=0.05)
+    flood = {**LIVE, "ai_ingest_rate": 100000, "ai_ingest_delay": 0, "runtime": "700ms"}
+    record = run_fio(job(slowfs.path, ai_vectors=50, **flood)).record
     assert (record["status"], record["comparable"]) == ("fail", False)
     assert "behind ai_ingest_rate" in record["reasons"][0]
 
 
-@pytest.mark.parametrize(
-    ("field", "value", "message"),
-    [
-        (0, 17, "node 300 has a neighbour count of 17, expected 1 to 16"),
-        (0, 0, "node 300 has a neighbour count of 0"),
-        (16, 600, "node 300 has the neighbour 600"),
-        (-1, 0, "is corrupt: the byte at offset"),
-    ],
-)
-def test_a_damaged_node_is_named(data, field, value, message):
+def failure(data, index=GRAPH, **options):
+    run = run_fio(job(data, index, **options), check=False)
+    assert (run.status, run.record["error"]["kind"]) == (1, "io")
+    return run.stderr
+
+
+def test_damage_to_a_graph_names_the_file_and_node(data):
     run_fio(job(data, create_only=1))
     graph = GraphFile(stored(data, "*_disk.index"), "float32")
-    overwrite(graph.path, graph.count_offset(graph.entry) + 4 * field, value)
-    run = run_fio(job(data, ai_verify=int(field < 0)), check=False)
-    assert (run.status, run.record["error"]["kind"]) == (1, "io")
-    assert str(graph.path) in run.stderr
-    assert message in run.stderr
+    for field, value, message in [
+        (0, 17, ": node 300 has a neighbour count of 17, expected 1 to 16"),
+        (0, 0, ": node 300 has a neighbour count of 0"),
+        (16, 600, ": node 300 has the neighbour 600"),
+        (-1, 0, " is corrupt: the byte at offset"),
+    ]:
+        overwrite(graph.path, graph.count_offset(graph.entry) + 4 * field, value)
+        assert f"{graph.path}{message}" in failure(data, ai_verify=int(field < 0))
+        graph.path.write_bytes(graph.bytes)
+    os.truncate(stored(data, "documents.bin"), 4096)
+    assert "documents.bin is short" in failure(data)
+    os.truncate(graph.path, 100 * 8192)
+    assert f"{graph.path} is truncated at node 99 of 600" in failure(data)
 
 
-@pytest.mark.parametrize(
-    ("index", "pattern", "message"),
-    [
-        (GRAPH, "*_disk.index", "graph_disk.index is truncated at node 99 of 600"),
-        (IVF, "*.ivfdata", "lists.ivfdata is truncated at list"),
-        (GRAPH, "documents.bin", "documents.bin is short"),
-    ],
-)
-def test_a_truncated_file_is_named(data, index, pattern, message):
-    run_fio(job(data, index, create_only=1))
-    os.truncate(stored(data, pattern), 100 * 8192)
-    assert message in run_fio(job(data, index), check=False).record["error"]["message"]
-
-
-def test_an_id_out_of_range_names_its_list(data):
+def test_damage_to_inverted_lists_names_the_file_and_list(data):
     run_fio(job(data, IVF, create_only=1))
     path = stored(data, "*.ivfdata")
-    overwrite(path, path.stat().st_size - 8, 20000, 8)
-    run = run_fio(job(data, IVF, ai_probes=40), check=False)
-    assert f"{path}: list 39 has the id 20000" in run.stderr
+    last_id = path.stat().st_size - 8
+    overwrite(path, last_id, 20000, 8)
+    assert f"{path}: list 39 has the id 20000" in failure(data, IVF, ai_probes=40)
+    os.truncate(path, last_id)
+    assert f"{path} is truncated at list 39" in failure(data, IVF)
 
 
 @pytest.mark.parametrize(

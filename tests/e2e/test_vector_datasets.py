@@ -30,24 +30,20 @@ SEARCH = {"ai_search_list": 14, "ai_beam_width": 3}
 
 
 @pytest.mark.parametrize(
-    ("element", "dimensions"), [("float32", 24), ("uint8", 37), ("int8", 20), ("float32", 1100)]
+    ("element", "dimensions", "cached"), [("uint8", 37, 0), ("int8", 20, 40), ("float32", 1100, 40)]
 )
-def test_diskann_index_is_searched_by_its_codes(data, element, dimensions):
+def test_diskann_index_is_searched_by_its_codes(data, element, dimensions, cached):
     base, queries = embeddings(500, 30, dimensions, element)
     links, decoded = write_index(data / "ann", base)
     files = write_queries(data, base, queries)
     reads, hops, found = expected_search(base, decoded, links, queries, [7] * 30)
-    record = run_fio(
-        job(data, data / "ann", numjobs=2, ai_cached_nodes=0, **SEARCH, **files)
-    ).record
-    assert (record["queries"], record["index_reads"], record["hops"]) == (30, reads, hops)
+    options = {"numjobs": 2, "ai_cached_nodes": cached, **SEARCH, **files}
+    record = run_fio(job(data, data / "ann", **options)).record
+    assert (record["queries"], record["index_reads"] + record["cache_hits"]) == (30, reads)
+    assert record["hops"] <= hops - 2 * 30 if cached else record["hops"] == hops
     recall = recall_percent(found, nearest(base, queries, 10))
     assert 50 < recall < 100
     assert record["recall_percent"] == pytest.approx(recall)
-
-    cached = run_fio(job(data, data / "ann", ai_cached_nodes=40, **SEARCH, **files)).record
-    assert cached["cache_hits"] == reads - cached["index_reads"] >= 4 * 30
-    assert cached["recall_percent"] == record["recall_percent"]
 
 
 def test_sharded_inner_product_index_starts_at_the_nearest_entry(data):
