@@ -108,6 +108,7 @@ static bool check_options(struct kvcache *cache, const struct job *job, struct f
 {
     static const char *const pausing[] = {"ai_think_time", NULL};
     static const char *const counting[] = {"ai_conversations", NULL};
+    static const char *const judging[] = {"ai_latency_percentile", NULL};
     const struct settings *settings = &job->settings;
     if (job->options.dataset)
         return fail_input(fault,
@@ -116,6 +117,8 @@ static bool check_options(struct kvcache *cache, const struct job *job, struct f
         cache->fsync = cache->talk.format == PIECES_ENTRIES;
     return (cache->arrivals.rate == 0 ||
             settings_refuse(settings, pausing, "with ai_arrival_rate", fault)) &&
+           (cache->arrivals.latency_target ||
+            settings_refuse(settings, judging, "without ai_latency_target", fault)) &&
            (!job->fio.time_based || settings_refuse(settings, counting, "with time_based", fault));
 }
 

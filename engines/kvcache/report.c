@@ -80,12 +80,32 @@ void kvcache_describe(const struct job *job, struct report *plan)
     report_plan(plan, &figures);
 }
 
+/*
+ * Loads go first, so they stay quick while stores fall behind, until no user is left to take an
+ * arrival. A run may end before that.
+ */
+static void judge_backlog(const uint64_t *counts, struct report *report)
+{
+    enum { TOLERATED_TURNS = 10, TOLERATED_PERCENT = 5 };
+    uint64_t backlog = counts[COUNT_BACKLOG];
+    report_count(report->metrics, "store_backlog_turns", backlog);
+    if (backlog <= larger(TOLERATED_TURNS, counts[COUNT_TURNS] * TOLERATED_PERCENT / 100))
+        return;
+    report->kept_up = false;
+    report_verdict(report, STATUS_FAIL,
+                   "stores fell behind the arrivals: %" PRIu64 " turns were finished, and %" PRIu64
+                   " were left waiting to store",
+                   counts[COUNT_TURNS], backlog);
+}
+
 static void judge(const struct job *job, const struct tally *tally, struct report *report)
 {
     const struct kvcache *cache = job->workload;
     const uint64_t *counts = tally->counters;
     arrivals_report(&cache->arrivals, &tally->latencies[LATENCY_TURN_LOAD], counts[COUNT_OVERDUE],
                     report);
+    if (cache->arrivals.rate > 0 && cache->arrivals.latency_target)
+        judge_backlog(counts, report);
     if (counts[COUNT_TURNS] < cache->all_users)
         report_verdict(report, STATUS_INCONCLUSIVE,
                        "too short to judge: %" PRIu64 " turns were finished, for %" PRIu64 " users",

@@ -379,4 +379,6 @@ void server_abandon(struct server *server, uint64_t now, struct tally *tally)
     for (const struct user *user = server->users; user < server->users + server->cache->all_users;
          user++)
         tally->counters[COUNT_OVERDUE] += user->state == USER_LOADING && user->due + target < now;
+    for (const struct user *user = server->storing.first; user; user = user->next)
+        tally->counters[COUNT_BACKLOG]++;
 }

@@ -32,7 +32,7 @@ void server_finish(struct server *server, const struct task *task, uint64_t now,
 uint64_t server_wake_at(const struct server *server);
 bool server_is_over(const struct server *server);
 
-/* For a run that ends: counts the turns that are past the latency target. Only once. */
+/* For a run that ends: counts the turns past the latency target or waiting to store. Only once. */
 void server_abandon(struct server *server, uint64_t now, struct tally *tally);
 
 struct store *server_store(struct server *server);

@@ -157,6 +157,15 @@ def test_storage_too_slow_to_take_the_stores_fails_the_target(slowfs):
     assert record["overdue_requests"] > 40
 
 
+def test_a_backlog_of_stores_fails_while_free_users_still_hide_it(slowfs):
+    slowfs.delay(write=0.02)
+    options = {"ai_arrival_rate": 100, "ai_latency_target": "1s", "ai_latency_percentile": 50}
+    options |= {"ai_users": 500, "ai_readers": 1, "time_based": 1, "runtime": "700ms"}
+    record = kvcache(slowfs.path, **options).record
+    assert (record["status"], record["within_target_percent"]) == ("fail", 100)
+    assert record["store_backlog_turns"] > 30
+
+
 def test_a_counted_run_with_arrivals_ends_with_its_conversations(data):
     record = kvcache(data, ai_users=4, ai_arrival_rate=2000, loops=2, numjobs=2).record
     assert 16 <= record["conversations"] < 20
@@ -182,6 +191,7 @@ def test_a_failed_operation_is_an_error(slowfs, nth):
         ({"ai_store_size": "100t"}, "the limit is 200000000"),
         ({"ai_format": "entries"}, "ai_chunk_tokens has no effect"),
         ({"ai_arrival_rate": 5, "ai_think_time": "1s"}, "ai_think_time has no effect"),
+        ({"ai_latency_percentile": 90}, "no effect without ai_latency_target"),
         ({"ai_layers": 2}, "ai_layers has no effect with ai_token_bytes"),
         ({"ai_dataset": "/"}, "ai_dataset does not apply"),
     ],
