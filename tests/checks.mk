@@ -38,7 +38,7 @@ RUNTIME := $(if $(findstring address,$(SANITIZE)),asan,$(if $(findstring thread,
 $(BUILD)/tests/path/fio: always
 	@mkdir -p $(@D)
 	@printf '#!/bin/sh\n%s exec "%s" "$$@"\n' \
-		'$(if $(RUNTIME),LD_PRELOAD="$(shell $(CC) -print-file-name=lib$(RUNTIME).so) $$LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0)' \
+		'$(if $(RUNTIME),LD_PRELOAD="$(shell $(CC) -print-file-name=lib$(RUNTIME).so) $$LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=suppressions=$(abspath tests/support/tsan.supp))' \
 		"$$(realpath "$$(command -v '$(FIO)')")" >$@.new
 	@chmod +x $@.new
 	@mv $@.new $@
