@@ -43,6 +43,16 @@ static uint64_t records_to_make(const struct lane *lane, const struct lane_pool 
     return records_before(lane, step + 1, larger(1, pool->streaming->shuffle_buffer) - 1);
 }
 
+/* Its records in the whole rounds of the rotation that `step` needs. */
+static uint64_t records_passed(const struct lane *lane, const struct lane_pool *pool, uint64_t step)
+{
+    const struct streaming *streaming = pool->streaming;
+    uint64_t kept =
+        (step + 1 - lane->first_step) * lane->batch + larger(1, streaming->shuffle_buffer) - 1;
+    return interleave_share(&lane->interleave,
+                            align_down(multiply_capped(kept, lane->spacing), streaming->lanes));
+}
+
 static void begin_pass(struct lane *lane, const struct lane_pool *pool)
 {
     const struct streaming *streaming = pool->streaming;
@@ -60,7 +70,7 @@ static void begin_pass(struct lane *lane, const struct lane_pool *pool)
     lane->evicts = training_evicts(training, pool->job, place.epoch);
     lane->parsed = (struct load){0};
     lane->shards_ended = lane->shards_begun = lane->records_begun = 0;
-    lane->delivered = lane->wanted = lane->wanted_below = 0;
+    lane->delivered = lane->wanted = lane->passed = lane->wanted_below = 0;
     lane->needed = records_to_make(lane, pool, lane->step);
     /* After its last batch a stream tries for one more, which is how it finds its data's end. */
     lane->goal = records_to_make(lane, pool, lane->end_step);
@@ -71,7 +81,7 @@ static struct open_shard *shard_at(struct lane *lane, const struct lane_pool *po
     return &lane->shards[place % pool->streaming->shards_per_lane];
 }
 
-/* Takes over the current shard's records. The next is current once they have all been asked for. */
+/* Takes over the current shard's records. tf.data sees its end only in the next round. */
 static void gather_records(struct lane *lane, const struct lane_pool *pool)
 {
     for (; lane->shards_ended < lane->shards_begun; lane->shards_ended++) {
@@ -79,8 +89,8 @@ static void gather_records(struct lane *lane, const struct lane_pool *pool)
         struct shard_reader *reader = &shard->reader;
         load_add(&lane->parsed, &reader->parsed);
         reader->parsed = (struct load){0};
-        if (reader->stage != SHARD_DONE ||
-            lane->wanted < shard->first_record + reader->shard.records)
+        uint64_t end = shard->first_record + reader->shard.records;
+        if (reader->stage != SHARD_DONE || (lane->wanted <= end && lane->passed < end))
             return;
     }
 }
@@ -180,13 +190,14 @@ bool lane_advance(struct lane *lane, struct lane_pool *pool, uint64_t now, struc
             begin_pass(lane, pool);
         if (lane->wanted_below < pool->open_below) {
             lane->wanted_below = pool->open_below;
-            lane->wanted =
-                records_to_make(lane, pool, smaller(pool->open_below, lane->end_step) - 1);
+            uint64_t last_open = smaller(pool->open_below, lane->end_step) - 1;
+            lane->wanted = records_to_make(lane, pool, last_open);
+            lane->passed = records_passed(lane, pool, last_open);
         }
         gather_records(lane, pool);
         deliver_batches(lane, pool, now);
         if (lane->step == lane->end_step) {
-            lane->wanted = lane->goal;
+            lane->wanted = lane->passed = lane->goal;
             lane->wanted_below = NEVER;
             gather_records(lane, pool);
         }

@@ -29,6 +29,7 @@ struct lane {
     struct load parsed; /* in order, and not yet delivered */
     /* Records: so far, for `step`, as far as the gate is open, and in all. */
     uint64_t delivered, needed, wanted, goal;
+    uint64_t passed;       /* of `wanted`, those in whole rounds */
     uint64_t wanted_below; /* the step that `wanted` was worked out for */
     struct open_shard shards[SHARDS_PER_LANE_MOST];
 };
