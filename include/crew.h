@@ -14,6 +14,9 @@ struct crew;
 struct crew *crew_create(unsigned members, struct fault *fault);
 void crew_destroy(struct crew *crew);
 
+/* Gives a lone member a doorbell too, for news from another thread. */
+bool crew_listen(struct crew *crew, struct fault *fault);
+
 /* Zeroed memory that children forked later will share. */
 void *shared_memory_create(size_t bytes, struct fault *fault);
 void shared_memory_destroy(void *memory, size_t bytes);

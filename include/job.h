@@ -10,6 +10,7 @@
 
 struct engine;
 struct job_totals;
+struct peers;
 struct report;
 
 /* fio's own options. */
@@ -29,6 +30,8 @@ struct job_request {
 struct job_options {
     const char *profile, *accel_type;
     uint64_t accelerators, world, first_rank;
+    uint64_t hosts, host, meeting, host_timeout, world_memory, link;
+    bool relay;
     const char *size;
     const char *dataset, *url;
     unsigned transport;
@@ -56,6 +59,7 @@ struct job_host {
     bool (*interrupted)(void *context);
     void (*say)(void *context, const char *text); /* lines for fio's normal output */
     void *context;
+    void (*relay)(const char *prefix, const char *text); /* a line, with ai_relay */
 };
 
 struct job {
@@ -71,6 +75,7 @@ struct job {
     uint64_t nonce; /* new in every run: the seed of timed writes */
     time_t created_at;
     int fio_process;
+    struct peers *peers; /* NULL unless it meets other hosts */
     char anchored_directory[PATH_MAX], anchored_dataset[PATH_MAX]; /* absolute, for ai_io=pmem2 */
 
     void *workload; /* the engine's: its options and what it derives from them */
@@ -100,7 +105,7 @@ struct job *job_create(const struct engine *engine, const struct job_request *re
                        const struct job_host *host);
 void job_destroy(struct job *job);
 
-/* Takes only ai_results, so that any refusal can be recorded there. The values must outlive it. */
+/* Takes only ai_results and ai_relay, so that any refusal is recorded. The values outlive it. */
 void job_note_results(struct job *job, const struct option_value *values, size_t value_count);
 
 /* Reads the options and the profile, and works out the workload. Writes nothing. */

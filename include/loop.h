@@ -63,5 +63,8 @@ void loop_run(struct loop *loop);
 
 struct io_stats *loop_stats(struct loop *loop);
 
+/* Since when operations have been in flight and none has completed; else NEVER. */
+uint64_t loop_unanswered_since(const struct loop *loop);
+
 /* The last time the loop read the clock. */
 uint64_t loop_time(const struct loop *loop);

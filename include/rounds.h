@@ -6,6 +6,7 @@
 
 #include "job.h"
 #include "report.h"
+#include "standing.h"
 
 /* Later rounds and ranks count in the totals only. */
 enum { ROUNDS_LISTED = 100, ROUND_RANKS_LISTED = 32 };
@@ -28,6 +29,7 @@ struct rounds {
     unsigned arrived;
     uint64_t latest_arrival, opened_at;
     _Atomic uint64_t barriers_opened;
+    uint64_t meetings; /* with other hosts, that this one has come to */
 
     uint64_t measured_from;
     struct round current;
@@ -39,7 +41,12 @@ struct rounds {
 struct barrier_ticket {
     uint64_t barriers_reached;
     bool waiting;
-    uint64_t opened_at; /* when the last clone arrived */
+    uint64_t opened_at; /* when the last clone arrived, or this host learnt that all hosts had */
+
+    /* Only from rounds_barrier_of_hosts. */
+    uint64_t meetings, met_at;
+    uint64_t slowest_at; /* the slowest host's arrival, without the time that the news took */
+    bool meeting;
 };
 
 /*
@@ -48,6 +55,10 @@ struct barrier_ticket {
  */
 bool rounds_barrier(struct rounds *rounds, const struct job *job, struct barrier_ticket *ticket,
                     uint64_t now);
+
+/* The same for the ranks of all hosts, at the start and at the end of a round. */
+bool rounds_barrier_of_hosts(struct rounds *rounds, const struct job *job, enum meeting kind,
+                             struct barrier_ticket *ticket, uint64_t now);
 
 void rounds_add_rank(struct rounds *rounds, const struct job *job, const struct rank_record *rank);
 

@@ -68,10 +68,14 @@ struct timeline_totals {
     struct pass_record epochs[TIMELINE_EPOCHS_LISTED];
 };
 
+struct peers;
 struct timeline;
 
 size_t timeline_bytes(void);
 void timeline_init(struct timeline *timeline, const struct schedule *schedule, struct crew *crew);
+
+/* Makes every step wait for the batches of the other hosts too. */
+void timeline_keep_step_with(struct timeline *timeline, struct peers *peers);
 
 /* One stream's batch for `step` is loaded. */
 void timeline_deliver(struct timeline *timeline, uint64_t step, const struct load *load,

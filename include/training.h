@@ -52,6 +52,9 @@ void training_size_existing(struct training *training, const struct job *job, ui
 bool training_schedule(struct training *training, struct job *job, uint64_t window,
                        struct fault *fault);
 
+/* False if ai_client_memory is not what the hosts have. */
+bool training_assumes_real_memory(const struct training *training, const struct job *job);
+
 /* Whether samples of this epoch are evicted before they are read. */
 bool training_evicts(const struct training *training, const struct job *job, uint64_t epoch);
 

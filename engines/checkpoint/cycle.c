@@ -62,7 +62,8 @@ static enum plan_answer work(struct cycle *cycle, struct plan_turn *turn)
         turn->wake_at = turn->now < cycle->due ? cycle->due : NEVER;
         return turn->now < cycle->due ? PLAN_WAIT : PLAN_DONE;
     default:
-        return rounds_barrier(&cycle->shared->restores, cycle->order.job, &cycle->ticket, turn->now)
+        return rounds_barrier_of_hosts(&cycle->shared->restores, cycle->order.job, MEET_RESTORE,
+                                       &cycle->ticket, turn->now)
                    ? PLAN_DONE
                    : PLAN_WAIT;
     }
@@ -78,7 +79,8 @@ static void move_on(struct cycle *cycle)
         cycle->started = opened_at;
         begin_pass(cycle, READING);
     } else if (cycle->activity == AWAITING_READERS) {
-        struct round times = {cycle->order.source->number, cycle->started, .ended = opened_at};
+        struct round times = {cycle->order.source->number, cycle->started,
+                              .ended = cycle->ticket.slowest_at};
         if (cycle->lanes.clone == 0)
             rounds_close(&cycle->shared->restores, cycle->order.job, &times);
         cycle->due = opened_at + cycle->checkpoint->interval;

@@ -97,7 +97,7 @@ int main(int count, char **arguments)
                                   .threads = true,
                                   .invalidate = true,
                                   .loops = 1};
-    struct job *job = job_create(*engine, &request, &(struct job_host){never, say_nothing, NULL});
+    struct job *job = job_create(*engine, &request, &(struct job_host){never, .say = say_nothing});
     struct fault fault = {0};
     bool prepared = job_resolve(job, values, (size_t)count - 4, &fault) && job_prepare(job, &fault);
     if (prepared)

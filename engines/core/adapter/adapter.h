@@ -5,12 +5,25 @@
 
 #include "clone.h"
 #include "engine.h"
+#include "standing.h"
+
+/* What a section's clones share for the sake of other hosts. */
+struct company {
+    _Atomic unsigned gathered[MEETINGS];
+    _Atomic uint64_t pulse_at;
+    struct vital_signs {
+        _Atomic uint64_t awake_at, unanswered_since;
+    } clones[];
+};
 
 /* One job section, made in fio's parent. A forked clone works on its own copy. */
 struct section {
     struct job *job;
-    unsigned first_td; /* its clones follow this one in fio's table */
+    struct thread_data *td; /* its first clone */
+    unsigned first_td;      /* its clones follow this one in fio's table */
     _Atomic unsigned users;
+    struct company *company;
+    uint64_t shown_at; /* the last sign of life from its set-up */
 };
 
 /* One clone: fio's `io_ops_data`. */
@@ -59,7 +72,20 @@ int adapter_getevents(struct thread_data *td, unsigned min, unsigned max,
 struct io_u *adapter_event(struct thread_data *td, int event);
 void adapter_on_transfer(void *member, const struct op *op);
 
+/* company.c: the other hosts, and the fio-ai command that drives them. */
+struct company *company_create(const struct job *job, struct fault *fault);
+void company_destroy(struct company *company, const struct job *job);
+void company_tell(const char *prefix, const char *text);
+void company_tell_record(json_t *record);
+void company_show_life(struct section *section);
+void company_pulse(struct member *member);
+void company_pause(struct member *member); /* before work during which it cannot pulse */
+void company_gather(struct member *member, enum meeting kind);
+void company_part(struct member *member);
+
 /* watch.c: what happens around a clone. */
+void watch_deaths(const struct member *member);
+void watch_while_waiting(struct member *member);
 void watch_start_line(struct member *member);
 void watch_ramp(struct member *member);
 void watch_surroundings(struct member *member);

@@ -1,21 +1,25 @@
 /* A job section from fio's setup to its cleanup. */
 #include "adapter.h"
 #include "numbers.h"
+#include "peers.h"
 #include "record.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
 
-static bool is_interrupted(void *td)
+/* All long set-up work asks this, so it also shows that the work goes on. */
+static bool is_interrupted(void *context)
 {
-    return ((struct thread_data *)td)->terminate;
+    struct section *section = context;
+    company_show_life(section);
+    return section->td->terminate;
 }
 
 /* Anything else on standard output would break fio's JSON and terse formats. */
-static void say(void *td, const char *text)
+static void say(void *context, const char *text)
 {
-    (void)td;
-    if (output_format != FIO_OUTPUT_NORMAL)
+    const struct section *section = context;
+    if (output_format != FIO_OUTPUT_NORMAL || section->job->options.relay)
         return;
     log_info_buf(text, strlen(text));
     log_info_flush();
@@ -53,10 +57,12 @@ static enum status publish(const struct job *job, enum record_stage stage, struc
     bool failed = fault->kind == FAULT_INPUT || fault->kind == FAULT_IO;
     char *summary = failed || stage == RECORD_PENDING ? NULL : record_summary(record);
     if (summary)
-        say(NULL, summary);
+        say(job->host.context, summary);
     free(summary);
     enum status status = record_status(record);
     record_store(job, record, fault);
+    if (job->options.relay)
+        company_tell_record(record);
     json_decref(record);
     return status;
 }
@@ -71,15 +77,15 @@ static bool set_up_job(struct thread_data *td, struct job *job, struct fault *fa
     if (fault->kind || !job_resolve(job, values, count, fault) ||
         !fio_options_check_direction(td, job, fault))
         return false;
-    if (job->options.plan_only) {
-        publish(job, RECORD_PLANNED, fault);
-        return !fault->kind;
+    if (!job->options.plan_only) {
+        publish(job, RECORD_PENDING, fault);
+        if (fault->kind || !job_prepare(job, fault))
+            return false;
     }
-    publish(job, RECORD_PENDING, fault);
-    if (fault->kind || !job_prepare(job, fault))
+    if (!peers_meet(job, MEET_SETUP, NULL, fault))
         return false;
-    if (job->fio.create_only)
-        publish(job, RECORD_PREPARED, fault);
+    if (job->options.plan_only || job->fio.create_only)
+        publish(job, job->options.plan_only ? RECORD_PLANNED : RECORD_PREPARED, fault);
     return !fault->kind;
 }
 
@@ -88,16 +94,18 @@ static struct section *set_up_section(struct thread_data *td, const struct engin
     struct fault fault = {0};
     struct job_request request;
     fio_options_read(td, &request, &fault);
-    struct job *job = job_create(engine, &request, &(struct job_host){is_interrupted, say, td});
     struct section *section = calloc(1, sizeof *section);
-    if (!job || !section) {
-        fail_memory(&fault);
-    } else if (set_up_job(td, job, &fault)) {
-        *section = (struct section){job, td->thread_number - 1, request.clones};
-        return section;
-    }
-    if (job)
+    struct job_host host = {is_interrupted, say, section, company_tell};
+    struct job *job = section ? job_create(engine, &request, &host) : NULL;
+    if (job) {
+        *section = (struct section){job, td, td->thread_number - 1, .users = request.clones};
+        if (set_up_job(td, job, &fault) && (section->company = company_create(job, &fault)))
+            return section;
         publish(job, RECORD_REFUSED, &fault);
+        peers_abandon(job->peers);
+    } else {
+        fail_memory(&fault);
+    }
     fail_job(td, &fault);
     job_destroy(job);
     free(section);
@@ -152,7 +160,11 @@ int adapter_init(struct thread_data *td)
     td->total_io_size = larger(1, job->needs.expected_bytes / job->clones);
     struct fault fault = {0};
     member->finished = calloc(job->depth, sizeof *member->finished);
-    if (member->finished || fail_memory(&fault))
+    if (job->peers && member->index == 0 && !peers_start_liaison(job->peers, &fault))
+        crew_stop(job->crew, &fault);
+    company_gather(member, MEET_INPUT);
+    company_pause(member);
+    if (!(job->peers && crew_is_stopped(job->crew)) && (member->finished || fail_memory(&fault)))
         member->clone = clone_start(job, member->index, adapter_on_transfer, member, &fault);
     if (member->clone) {
         member->loop = clone_loop(member->clone);
@@ -185,14 +197,18 @@ void adapter_cleanup(struct thread_data *td)
     struct section *section = member->section;
     if (has_work(member)) {
         watch_note_end(member);
+        company_pause(member);
         if (member->clone)
             clone_end(member->clone);
+        member->loop = NULL;
+        company_part(member);
         if (crew_leave(section->job->crew, member->index))
             conclude(td, section->job);
     }
     free(member->finished);
     free(member);
     if (--section->users == 0) {
+        company_destroy(section->company, section->job);
         job_destroy(section->job);
         free(section);
     }

@@ -10,7 +10,7 @@
 #define PROGRESS_INTERVAL (500 * MILLISECOND)
 #define START_LINE_POLL_MICROSECONDS 100
 
-static void notice_deaths(const struct member *member)
+void watch_deaths(const struct member *member)
 {
     const struct job *job = member->section->job;
     for (unsigned other = 0; other < job->clones; other++) {
@@ -48,15 +48,23 @@ static void stop_if_ended(struct member *member)
     crew_stop(crew, fault.kind ? &fault : NULL);
 }
 
+void watch_while_waiting(struct member *member)
+{
+    watch_deaths(member);
+    stop_if_ended(member);
+    company_pulse(member);
+}
+
 void watch_start_line(struct member *member)
 {
     struct thread_data *td = member->td;
     struct crew *crew = member->section->job->crew;
-    crew_join(crew, host_now());
+    company_gather(member, MEET_START);
+    if (!crew_is_stopped(crew))
+        crew_join(crew, host_now());
     while (!crew_started_at(crew) && !crew_is_stopped(crew)) {
         usleep(START_LINE_POLL_MICROSECONDS);
-        notice_deaths(member);
-        stop_if_ended(member);
+        watch_while_waiting(member);
     }
     if (!crew_started_at(crew))
         return;
@@ -103,8 +111,7 @@ void watch_surroundings(struct member *member)
     if (now < member->watch_at && !member->td->terminate && !member->td->error)
         return;
     member->watch_at = now + larger(MILLISECOND / 10, smaller(WATCH_INTERVAL, time_left(member)));
-    notice_deaths(member);
-    stop_if_ended(member);
+    watch_while_waiting(member);
     if (crew_is_stopped(member->section->job->crew))
         loop_stop(member->loop);
     if (member->index == 0 && now >= member->progress_at) {
@@ -117,7 +124,7 @@ void watch_note_end(struct member *member)
 {
     struct crew *crew = member->section->job->crew;
     struct fault fault = {0};
-    notice_deaths(member);
+    watch_deaths(member);
     if (member->loop)
         watch_ramp(member);
     if (member->ramping && !member->td->terminate && !member->td->error) {

@@ -3,6 +3,8 @@
 #include "engine.h"
 #include "layout_team.h"
 #include "numbers.h"
+#include "peers.h"
+#include "random.h"
 #include "storage.h"
 #include "text.h"
 #include "units.h"
@@ -20,6 +22,7 @@ struct layout {
     struct dataset *dataset;
     struct manifest manifest;
     uint64_t missing_files, missing_bytes;
+    uint64_t host, hosts; /* among those that write it together; the first keeps the manifest */
 };
 
 static uint64_t parts_per_file(const struct layout *layout, const struct file_family *family)
@@ -73,31 +76,45 @@ static bool make_folders(const struct layout *layout, const struct file_family *
     return true;
 }
 
-static bool write_family(struct layout *layout, const struct file_family *family,
+static uint64_t parts_of(const struct layout *layout, const struct file_family *family)
+{
+    return family->files * parts_per_file(layout, family);
+}
+
+static bool claim_family(struct layout *layout, const struct file_family *family,
                          struct fault *fault)
 {
+    uint64_t written = parts_written(layout, family);
+    if (written == parts_of(layout, family))
+        return true;
+    char pattern[FILE_NAME_ROOM * 2];
+    file_names_pattern(&family->names, family->files, pattern, sizeof pattern);
+    return manifest_claim(&layout->manifest, pattern, fault) &&
+           manifest_save(&layout->manifest, fault) &&
+           make_folders(layout, family, written / parts_per_file(layout, family), fault);
+}
+
+/* The missing parts lie in order of host, so the first host's progress is the dataset's. */
+static bool write_share(struct layout *layout, const struct file_family *family,
+                        struct fault *fault)
+{
     const struct job *job = layout->job;
+    uint64_t written = parts_written(layout, family), missing = parts_of(layout, family) - written;
     /* Whole blocks, since a smaller direct write makes the file system zero the rest. */
     uint64_t alignment = job->fio.direct && !job->objects ? larger(job->alignment, 4 * KIB) : 1;
     struct part_supply supply = {
         .family = family,
         .dataset = layout->dataset,
         .parts_per_file = parts_per_file(layout, family),
-        .end = family->files * parts_per_file(layout, family),
+        .end = written + missing * (layout->host + 1) / layout->hosts,
         .request_bytes =
             align_up(smaller(MIB, 2 * family->mean_bytes + 1), larger(alignment, 4096)),
         .direct = job->fio.direct || job->objects,
         .alignment = alignment,
-        .next = parts_written(layout, family),
+        .next = written + missing * layout->host / layout->hosts,
     };
-    if (supply.next == supply.end)
-        return true;
-    char pattern[FILE_NAME_ROOM * 2];
-    file_names_pattern(&family->names, family->files, pattern, sizeof pattern);
-    return manifest_claim(&layout->manifest, pattern, fault) &&
-           manifest_save(&layout->manifest, fault) &&
-           make_folders(layout, family, supply.next / supply.parts_per_file, fault) &&
-           layout_team_run(job, &supply, &layout->manifest, fault);
+    return supply.next == supply.end ||
+           layout_team_run(job, &supply, layout->host ? NULL : &layout->manifest, fault);
 }
 
 static bool inspect(struct layout *layout, struct fault *fault)
@@ -107,41 +124,96 @@ static bool inspect(struct layout *layout, struct fault *fault)
            job_inspect_storage(layout->job, path, fault);
 }
 
-static bool write_missing(struct layout *layout, json_t *shape, struct fault *fault)
+static bool meet(const struct layout *layout, uint64_t *value, struct fault *fault)
+{
+    return layout->hosts == 1 || peers_meet(layout->job, MEET_SETUP, value, fault);
+}
+
+/* Hosts that want the same files write them together. Any other dataset is one host's own. */
+static bool find_company(struct layout *layout, struct fault *fault)
 {
     const struct job *job = layout->job;
+    uint64_t own = hash_text(0, basename(layout->dataset->folder)), highest = own, lowest = ~own;
+    if (!peers_meet(job, MEET_SETUP, &highest, fault) ||
+        !peers_meet(job, MEET_SETUP, &lowest, fault))
+        return false;
+    if (job->peers && highest == ~lowest) {
+        layout->host = job->options.host;
+        layout->hosts = job->options.hosts;
+    }
+    return true;
+}
+
+/* By the first host, which holds `lock` from here on if anything is missing. */
+static bool claim_missing(struct layout *layout, json_t *shape, int *lock, struct fault *fault)
+{
+    const struct job *job = layout->job;
+    const char *folder = layout->dataset->folder;
+    if (!survey(layout, shape, fault))
+        return false;
+    if (!layout->missing_files && layout->manifest.stored)
+        return true;
+    if (job->fio.read_only)
+        return fail_input(fault, "--readonly: %" PRIu64 " files are missing in %s",
+                          layout->missing_files, folder);
     /* Another run may have written some while this one waited for the lock. */
-    if (!survey(layout, shape, fault) || !manifest_save(&layout->manifest, fault) ||
-        !inspect(layout, fault))
+    if (!storage_check_room(job->fio.directory, layout->missing_bytes, layout->missing_files,
+                            fault) ||
+        !storage_make_folder(folder, fault) || (*lock = job_lock_folder(job, folder, fault)) < 0 ||
+        !survey(layout, shape, fault) || !manifest_save(&layout->manifest, fault))
         return false;
     char note[PATH_MAX + 256];
     snprintf(note, sizeof note, "%s: laying out %" PRIu64 " files (%s) in %s\n", job->fio.name,
-             layout->missing_files, show_bytes((double)layout->missing_bytes).text,
-             layout->dataset->folder);
+             layout->missing_files, show_bytes((double)layout->missing_bytes).text, folder);
     job->host.say(job->host.context, note);
     for (const struct file_family *family = layout->families; family < layout->families_end;
          family++) {
-        if (!write_family(layout, family, fault))
+        if (!claim_family(layout, family, fault))
             return false;
     }
     return true;
 }
 
+/* By the others: they must find what the first host found, before that one changes it. */
+static bool check_claim(struct layout *layout, json_t *shape, uint64_t missing_files,
+                        struct fault *fault)
+{
+    return survey(layout, shape, fault) &&
+           ((layout->manifest.stored && layout->missing_files == missing_files) ||
+            fail_io(fault, ESTALE,
+                    "this host finds %" PRIu64 " files missing in %s, and the first host %" PRIu64
+                    ": they differ in their options or memory, or in what they see there",
+                    layout->missing_files, layout->dataset->folder, missing_files));
+}
+
+static bool write_missing(struct layout *layout, struct fault *fault)
+{
+    const struct file_family *family;
+    for (family = layout->families; family < layout->families_end; family++) {
+        if (!write_share(layout, family, fault))
+            return false;
+    }
+    if (!meet(layout, NULL, fault))
+        return false;
+    if (layout->hosts == 1 || layout->host)
+        return true;
+    for (family = layout->families; family < layout->families_end; family++) {
+        if (parts_written(layout, family) < parts_of(layout, family))
+            report_count(json_object_get(layout->manifest.json, "written"), family->name,
+                         parts_of(layout, family));
+    }
+    return manifest_save(&layout->manifest, fault);
+}
+
 static bool make_whole(struct layout *layout, json_t *shape, struct fault *fault)
 {
-    const struct job *job = layout->job;
-    const char *folder = layout->dataset->folder;
-    if (!layout->missing_files && layout->manifest.stored)
-        return inspect(layout, fault);
-    if (job->fio.read_only)
-        return fail_input(fault, "--readonly: %" PRIu64 " files are missing in %s",
-                          layout->missing_files, folder);
-    if (!storage_check_room(job->fio.directory, layout->missing_bytes, layout->missing_files,
-                            fault) ||
-        !storage_make_folder(folder, fault))
-        return false;
-    int lock = job_lock_folder(job, folder, fault);
-    bool whole = lock >= 0 && write_missing(layout, shape, fault);
+    int lock = -1;
+    bool whole = layout->host || claim_missing(layout, shape, &lock, fault);
+    uint64_t missing_files = layout->missing_files;
+    whole = whole && meet(layout, &missing_files, fault) &&
+            (!layout->host || check_claim(layout, shape, missing_files, fault)) &&
+            inspect(layout, fault) &&
+            (!missing_files || (meet(layout, NULL, fault) && write_missing(layout, fault)));
     storage_unlock(lock);
     return whole;
 }
@@ -155,10 +227,10 @@ bool layout_dataset(struct job *job, json_t *shape, const struct file_family *fa
     report_text(shape, "engine", job->engine->name);
     report_count(shape, "compress_percent", job->fio.compress_percent);
     report_count(shape, "dedupe_percent", job->fio.dedupe_percent);
-    struct layout layout = {job, families, families + family_count, .dataset = dataset};
+    struct layout layout = {job, families, families + family_count, dataset, .hosts = 1};
     bool whole =
         manifest_folder(dataset->folder, job->fio.directory, job->engine->name, shape, fault) &&
-        survey(&layout, shape, fault) && make_whole(&layout, shape, fault);
+        find_company(&layout, fault) && make_whole(&layout, shape, fault);
     manifest_close(&layout.manifest);
     json_decref(shape);
     return whole;

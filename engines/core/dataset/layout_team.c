@@ -53,6 +53,8 @@ static uint64_t durable_parts(const struct team *team)
 
 static bool save_progress(struct team *team, struct fault *fault)
 {
+    if (!team->manifest)
+        return true;
     json_object_set_new(json_object_get(team->manifest->json, "written"),
                         team->supply->family->name, json_integer((json_int_t)durable_parts(team)));
     team->saved_at = host_now();

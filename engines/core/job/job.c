@@ -4,7 +4,9 @@
 #include "host.h"
 #include "job_transport.h"
 #include "numbers.h"
+#include "peers.h"
 #include "storage.h"
+#include "text.h"
 #include "units.h"
 
 #include <inttypes.h>
@@ -53,6 +55,7 @@ void job_destroy(struct job *job)
         job->engine->release(job);
     shared_memory_destroy(job->shared, job->needs.shared_bytes);
     shared_memory_destroy(job->totals, sizeof *job->totals);
+    peers_close(job->peers);
     crew_destroy(job->crew);
     settings_release(&job->settings);
     free(job->workload);
@@ -71,6 +74,7 @@ static const char *value_of(const struct option_value *values, size_t count, con
 void job_note_results(struct job *job, const struct option_value *values, size_t value_count)
 {
     job->options.results = value_of(values, value_count, "ai_results");
+    job->options.relay = value_of(values, value_count, "ai_relay");
 }
 
 static bool read_options(struct job *job, const struct option_value *values, size_t count,
@@ -134,7 +138,7 @@ bool job_resolve(struct job *job, const struct option_value *values, size_t valu
         return fail_input(fault, "bs: expected at most 1g");
     if (job->fio.depth > DEPTH_MOST)
         return fail_input(fault, "iodepth=%u: expected at most %d", job->fio.depth, DEPTH_MOST);
-    job->resolved = job->engine->resolve(job, fault);
+    job->resolved = peers_open(job, fault) && job->engine->resolve(job, fault);
     return job->resolved;
 }
 
@@ -165,6 +169,7 @@ bool job_prepare(struct job *job, struct fault *fault)
     job->clones = job_working_clones(job);
     if (!job_prepare_transport(job, fault) || !check_descriptors(job, fault) ||
         !(job->crew = crew_create(job->clones, fault)) ||
+        (job->peers && !crew_listen(job->crew, fault)) ||
         !(job->totals = shared_memory_create(sizeof *job->totals, fault)) ||
         (job->needs.shared_bytes &&
          !(job->shared = shared_memory_create(job->needs.shared_bytes, fault))) ||
@@ -250,13 +255,17 @@ bool job_evicts(const struct job *job)
 
 void job_progress(const struct job *job, const char *format, ...)
 {
-    if (!getenv(RECORDS_VARIABLE))
+    if (!job->options.relay && !getenv(RECORDS_VARIABLE))
         return;
-    char text[256];
+    char text[512] = "";
+    text_append(text, sizeof text / 2, "%s: ", job->fio.name);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    vsnprintf(text + strlen(text), sizeof text / 2, format, arguments);
     va_end(arguments);
     text[strcspn(text, "\n")] = '\0';
-    dprintf(STDERR_FILENO, PROGRESS_PREFIX "%s: %s\n", job->fio.name, text);
+    if (job->options.relay)
+        job->host.relay(PROGRESS_PREFIX, text);
+    else
+        dprintf(STDERR_FILENO, PROGRESS_PREFIX "%s\n", text);
 }

@@ -77,6 +77,14 @@ struct crew *crew_create(unsigned members, struct fault *fault)
     return NULL;
 }
 
+bool crew_listen(struct crew *crew, struct fault *fault)
+{
+    struct member *first = crew->members;
+    return first->doorbell >= 0 ||
+           (first->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 ||
+           fail_errno(fault, "connect", "the hosts");
+}
+
 void crew_destroy(struct crew *crew)
 {
     if (!crew)

@@ -35,7 +35,7 @@ struct loop {
     uint64_t batch_bytes;
     struct open_files open_files;
 
-    uint64_t now, collected_at, wake_at, seen_news;
+    uint64_t now, collected_at, wake_at, seen_news, answered_at;
     bool idle; /* the last look for work found none */
     bool planned_all, stopping;
     struct fault fault;
@@ -113,7 +113,8 @@ static void stop_with_fault(struct loop *loop)
 
 static void send(struct loop *loop, struct op *op)
 {
-    loop->in_flight++;
+    if (!loop->in_flight++)
+        loop->answered_at = loop->now;
     loop->batch_ops++;
     loop->batch_bytes += op_is_transfer(op) ? op->length : 0;
     loop->transport->submit(loop->transport, op);
@@ -200,6 +201,7 @@ void loop_issue(struct loop *loop, void *token)
 static void deliver(struct loop *loop, struct op *op)
 {
     loop->in_flight--;
+    loop->answered_at = loop->now;
     if (loop->config.transport > TRANSPORT_SYNC) {
         transport_stats_add(&loop->stats.transport, op);
         op->notes = (struct op_notes){0};
@@ -281,6 +283,11 @@ void loop_destroy(struct loop *loop)
 struct io_stats *loop_stats(struct loop *loop)
 {
     return &loop->stats;
+}
+
+uint64_t loop_unanswered_since(const struct loop *loop)
+{
+    return loop->in_flight ? loop->answered_at : NEVER;
 }
 
 uint64_t loop_time(const struct loop *loop)

@@ -2,6 +2,7 @@
 
 #include "clone.h"
 #include "numbers.h"
+#include "peers.h"
 #include "units.h"
 
 #include <inttypes.h>
@@ -31,6 +32,34 @@ bool rounds_barrier(struct rounds *rounds, const struct job *job, struct barrier
         return false;
     ticket->waiting = false;
     ticket->opened_at = rounds->opened_at;
+    return true;
+}
+
+/* Clocks differ between hosts, so each says how long it took since the meeting before. */
+bool rounds_barrier_of_hosts(struct rounds *rounds, const struct job *job, enum meeting kind,
+                             struct barrier_ticket *ticket, uint64_t now)
+{
+    if (!ticket->meeting && !rounds_barrier(rounds, job, ticket, now))
+        return false;
+    if (!job->peers) {
+        ticket->slowest_at = ticket->opened_at;
+        return true;
+    }
+    if (!ticket->meeting) {
+        ticket->meeting = true;
+        ticket->meetings++;
+        uint64_t took = ticket->opened_at - smaller(ticket->opened_at, ticket->met_at);
+        crew_lock(job->crew);
+        if (rounds->meetings < ticket->meetings)
+            peers_arrive(job->peers, kind, ++rounds->meetings, ticket->met_at ? took : 0);
+        crew_unlock(job->crew);
+    }
+    struct passage passage = peers_passed(job->peers, kind);
+    if (passage.count < ticket->meetings)
+        return false;
+    ticket->meeting = false;
+    ticket->slowest_at = ticket->met_at + passage.value;
+    ticket->met_at = ticket->opened_at = passage.at;
     return true;
 }
 

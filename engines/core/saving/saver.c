@@ -98,6 +98,12 @@ static enum plan_answer take_step(struct saver *saver, struct plan_turn *turn)
     case COMMIT:
     case PRUNE:
         return saver->leads ? chores->next(chores, turn) : PLAN_DONE;
+    case GATHER:
+    case AWAIT_COMMITTED:
+        return rounds_barrier_of_hosts(&saver->shared->rounds, saver->order.job, MEET_SAVE,
+                                       &saver->ticket, turn->now)
+                   ? PLAN_DONE
+                   : PLAN_WAIT;
     default:
         return rounds_barrier(&saver->shared->rounds, saver->order.job, &saver->ticket, turn->now)
                    ? PLAN_DONE
@@ -123,7 +129,7 @@ static bool lead_step(struct saver *saver, uint64_t now, struct fault *fault)
         return keeper_commit(&saver->keeper, commit, fault);
     if (saver->step == PRUNE) {
         rounds_close(rounds, saver->order.job,
-                     &(struct round){commit->number, saver->started, saver->committed,
+                     &(struct round){commit->number, saver->started, saver->ticket.slowest_at,
                                      saver->resume - saver->due,
                                      .incremental = commit->base != commit->number});
         keeper_prune(&saver->keeper);

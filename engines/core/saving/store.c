@@ -3,6 +3,7 @@
 #include "manifest.h"
 #include "numbers.h"
 #include "output.h"
+#include "peers.h"
 #include "report.h"
 #include "storage.h"
 #include "text.h"
@@ -82,8 +83,8 @@ static bool claim_names(const struct checkpoint_store *store, const struct shard
     return claimed;
 }
 
-bool store_claim(const struct checkpoint_store *store, struct job *job,
-                 const struct sharding *sharding, struct fault *fault)
+static bool claim_folder(const struct checkpoint_store *store, struct job *job,
+                         const struct sharding *sharding, struct fault *fault)
 {
     char commits[PATH_MAX];
     path_inside(store, COMMITS_FOLDER, commits);
@@ -93,6 +94,16 @@ bool store_claim(const struct checkpoint_store *store, struct job *job,
                    storage_make_folder(commits, fault) && store_inspect(store, job, fault);
     storage_unlock(lock);
     return claimed;
+}
+
+/* Locks do not reach other hosts, so the first one claims the folder for all. */
+bool store_claim(const struct checkpoint_store *store, struct job *job,
+                 const struct sharding *sharding, struct fault *fault)
+{
+    if (job->peers && job->options.host)
+        return peers_meet(job, MEET_SETUP, NULL, fault) && store_check(store, sharding, fault) &&
+               store_inspect(store, job, fault);
+    return claim_folder(store, job, sharding, fault) && peers_meet(job, MEET_SETUP, NULL, fault);
 }
 
 bool store_check(const struct checkpoint_store *store, const struct sharding *sharding,

@@ -1,6 +1,7 @@
 #include "timeline.h"
 
 #include "numbers.h"
+#include "peers.h"
 
 #include <string.h>
 
@@ -14,6 +15,8 @@ struct slot {
 struct timeline {
     struct schedule schedule;
     struct crew *crew;
+    struct peers *peers;     /* NULL unless in lock-step */
+    uint64_t loaded, agreed; /* the leading steps whose batches are ready here, and everywhere */
 
     uint64_t done; /* steps; the next one is running or awaited */
     struct step_place place;
@@ -48,6 +51,27 @@ void timeline_init(struct timeline *timeline, const struct schedule *schedule, s
     timeline->schedule = *schedule;
     timeline->crew = crew;
     timeline->place = schedule_locate(schedule, 0);
+}
+
+void timeline_keep_step_with(struct timeline *timeline, struct peers *peers)
+{
+    timeline->peers = peers;
+}
+
+/* Hosts tell of batches as they load them, so loaders that keep ahead hide the exchange. */
+static void compare_with_peers(struct timeline *timeline)
+{
+    uint64_t told = timeline->loaded;
+    while (timeline->loaded < timeline->done + SLOTS &&
+           timeline->slots[timeline->loaded % SLOTS].delivered == timeline->schedule.streams)
+        timeline->loaded++;
+    if (timeline->loaded > told)
+        peers_arrive(timeline->peers, MEET_STEP, timeline->loaded, 0);
+    struct passage passage = peers_passed(timeline->peers, MEET_STEP);
+    for (; timeline->agreed < passage.count; timeline->agreed++) {
+        struct slot *slot = &timeline->slots[timeline->agreed % SLOTS];
+        slot->ready_at = larger(slot->ready_at, passage.at);
+    }
 }
 
 /* Books the time up to `until` to the current step. */
@@ -128,11 +152,14 @@ static void advance(struct timeline *timeline, uint64_t now)
     const struct schedule *schedule = &timeline->schedule;
     if (!timeline->origin)
         timeline->origin = timeline->mark = timeline->step_end = crew_started_at(timeline->crew);
+    if (timeline->peers)
+        compare_with_peers(timeline);
     while (!is_over(timeline) && !timeline->held) {
         const struct slot *slot = &timeline->slots[timeline->done % SLOTS];
         if (timeline->running && now >= timeline->step_end) {
             end_step(timeline);
-        } else if (!timeline->running && slot->delivered == schedule->streams) {
+        } else if (!timeline->running && slot->delivered == schedule->streams &&
+                   (!timeline->peers || timeline->done < timeline->agreed)) {
             timeline->running = true;
             timeline->step_start = larger(slot->ready_at, timeline->step_end);
             timeline->step_end =

@@ -203,8 +203,9 @@ static void judge_cache(const struct training *training, const struct job *job,
     if (!caching || !totals->listed)
         return;
     if (job->size_bytes || settings_origin(&job->settings, "ai_files") == ORIGIN_JOB ||
-        training->client_memory != job->memory_bytes)
-        report_not_comparable(report, "the dataset is not ai_cache_ratio times this host's memory");
+        !training_assumes_real_memory(training, job))
+        report_not_comparable(report,
+                              "the dataset is not ai_cache_ratio times the clients' memory");
     double last = pass_cache_share(job, &totals->epochs[totals->listed - 1]);
     if (training->cache_ratio < 1 && last < CACHED_PERCENT_EXPECTED)
         report_not_comparable(report,

@@ -1,5 +1,6 @@
 /* The planner that keeps a training job's timeline and checkpoints around a loader. */
 #include "numbers.h"
+#include "peers.h"
 #include "text.h"
 #include "training.h"
 
@@ -41,6 +42,8 @@ bool training_evicts(const struct training *training, const struct job *job, uin
 bool training_prepare(struct training *training, struct job *job, struct fault *fault)
 {
     timeline_init(training_timeline(job), &training->schedule, job->crew);
+    if (peers_in_lock_step(job))
+        timeline_keep_step_with(training_timeline(job), job->peers);
     return !training->checkpoints ||
            saving_prepare(&training->saving, job, training->checkpoints, fault);
 }

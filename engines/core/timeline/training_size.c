@@ -47,8 +47,6 @@ bool training_check(struct training *training, const struct job *job, struct fau
     training->streams = options->accelerators / group;
     training->world_streams = options->world / group;
     training->first_stream = options->first_rank / group;
-    if (!training->client_memory)
-        training->client_memory = job->memory_bytes;
     if (!training->eval_batch)
         training->eval_batch = training->batch;
     if (settings_origin(&job->settings, "ai_eval_step_time") == ORIGIN_DEFAULT)
@@ -60,7 +58,25 @@ bool training_check(struct training *training, const struct job *job, struct fau
 
 static double hosts_of(const struct job *job)
 {
-    return fmax(1, round((double)job->options.world / (double)job->options.accelerators));
+    double equal_hosts = round((double)job->options.world / (double)job->options.accelerators);
+    return job->options.hosts ? (double)job->options.hosts : fmax(1, equal_hosts);
+}
+
+static double real_memory(const struct job *job)
+{
+    return job->options.world_memory ? (double)job->options.world_memory
+                                     : hosts_of(job) * (double)job->memory_bytes;
+}
+
+static double assumed_memory(const struct training *training, const struct job *job)
+{
+    return training->client_memory ? hosts_of(job) * (double)training->client_memory
+                                   : real_memory(job);
+}
+
+bool training_assumes_real_memory(const struct training *training, const struct job *job)
+{
+    return assumed_memory(training, job) == real_memory(job);
 }
 
 static uint64_t whole(double number)
@@ -69,10 +85,9 @@ static uint64_t whole(double number)
 }
 
 /* The rule holds for the memory that is there, whatever ai_client_memory says. */
-static uint64_t rule_samples(const struct training *training, const struct job *job,
-                             uint64_t memory)
+static uint64_t rule_samples(const struct training *training, double memory)
 {
-    double bytes = RULE_MEMORIES * hosts_of(job) * (double)memory;
+    double bytes = RULE_MEMORIES * memory;
     return larger(RULE_STEPS * training->batch * training->world_streams,
                   whole(ceil(bytes / fmax(1, training->mean_sample_bytes))));
 }
@@ -118,9 +133,9 @@ bool training_size_generated(struct training *training, const struct job *job, s
         return fail_input(fault, "ai_samples_per_file times ai_sample_size: expected at most 64t");
     training->mean_sample_bytes = (double)training->sample_size;
     training->documented_bytes = multiply_capped(training->files, file_bytes);
-    training->rule_samples = rule_samples(training, job, job->memory_bytes);
+    training->rule_samples = rule_samples(training, real_memory(job));
 
-    double cache_bytes = training->cache_ratio * hosts_of(job) * (double)training->client_memory;
+    double cache_bytes = training->cache_ratio * assumed_memory(training, job);
     if (training->cache_ratio < 1 && training->files)
         cache_bytes = fmin(cache_bytes, (double)training->documented_bytes);
     if (job->smoke)
@@ -131,7 +146,7 @@ bool training_size_generated(struct training *training, const struct job *job, s
         size_to_bytes(training, cache_bytes);
     else if (!job_sets(job, "ai_files"))
         training->files =
-            larger(training->files, divide_up(rule_samples(training, job, training->client_memory),
+            larger(training->files, divide_up(rule_samples(training, assumed_memory(training, job)),
                                               training->samples_per_file));
 
     if (!training->eval_every)
@@ -152,7 +167,7 @@ void training_size_existing(struct training *training, const struct job *job, ui
 {
     training->mean_sample_bytes = ratio((double)bytes, (double)samples);
     training->documented_bytes = bytes;
-    training->rule_samples = rule_samples(training, job, job->memory_bytes);
+    training->rule_samples = rule_samples(training, real_memory(job));
     uint64_t global_batch = training->batch * training->world_streams;
     if (job->smoke) {
         uint64_t fitting = whole(SMOKE_BYTES / SMOKE_EPOCHS / fmax(1, training->mean_sample_bytes));
