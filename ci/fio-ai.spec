@@ -1,5 +1,7 @@
 # rpmbuild -tb fio-ai-VERSION.tar.gz, from `make dist`. Offline: --define 'fio_src FOLDER'.
 %global fio_version %(fio --version | sed 's/^fio-//')
+# The MPI plugin is built if pkg-config finds MPI, and only runs under mpirun need that.
+%global __requires_exclude ^libmpi
 
 Name:           fio-ai
 Version:        0.1.0
@@ -24,10 +26,12 @@ make %{?fio_src:FIO_SRC=%{fio_src}}
 
 %install
 make install %{?fio_src:FIO_SRC=%{fio_src}} DESTDIR=%{buildroot} PREFIX=%{_prefix} LIBDIR=%{_libdir}
+mkdir -p %{buildroot}%{_libdir}/fio-ai
 
 %files
 %{_bindir}/fio-ai
 %{_libdir}/libfio-ai-*.so
+%{_libdir}/fio-ai
 %{_mandir}/man1/fio-ai*
 %{_datadir}/bash-completion/completions/fio-ai
 %{_datadir}/doc/fio-ai

@@ -12,6 +12,7 @@ FIO_MINOR = $(shell sed -n 's/^.define BUILT_FOR_FIO_MINOR //p' $(BUILD)/fio/con
 install: all
 	install -Dm755 -t '$(DESTDIR)$(PREFIX)/bin' $(TOOL)
 	install -Dm644 -t '$(DESTDIR)$(LIBDIR)' $(ENGINE_LIBRARIES)
+	$(if $(MPI_PLUGIN),install -Dm644 -t '$(DESTDIR)$(LIBDIR)/fio-ai' $(MPI_PLUGIN))
 	install -Dm644 -t '$(SHARE)/man/man1' tools/fio-ai.1
 	install -Dm644 tools/fio-ai.bash '$(SHARE)/bash-completion/completions/fio-ai'
 	install -Dm644 -t '$(SHARE)/doc/fio-ai' README.md CHANGELOG.md LICENSE

@@ -3,6 +3,7 @@
 
 #include "fault.h"
 
+#include <jansson.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -15,6 +16,7 @@ enum flag_group {
     FLAGS_COMPARE = 1 << 5,
     FLAGS_JSON = 1 << 6,
     FLAGS_MARKDOWN = 1 << 7,
+    FLAGS_HOSTS = 1 << 8,
 };
 
 enum { SETS_MOST = 256 };
@@ -27,6 +29,8 @@ struct arguments {
     const char *sets[SETS_MOST + 1];
     const char *out, *describe, *repeat, *isolation, *most, *tolerance;
     const char *json, *junit, *markdown, *help;
+    const char *hosts, *host_timeout;
+    json_t *fleet; /* of hosts/fleet.h, from those two or from MPI */
 };
 
 struct command {

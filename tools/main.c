@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "hosts/fleet.h"
 #include "numbers.h"
 #include "run/result.h"
 #include "values.h"
@@ -13,12 +14,12 @@ static const struct command commands[] = {
      FLAGS_DIRECTORY, command_doctor},
     {"plan", "JOB", "Shows the space, rates and time that a job needs, without touching storage", 1,
      1, FLAGS_WORKLOAD | FLAGS_JSON, command_plan},
-    {"prepare", "JOB", "Lays out a job's data, and runs nothing", 1, 1, FLAGS_WORKLOAD,
-     command_prepare},
+    {"prepare", "JOB", "Lays out a job's data, and runs nothing", 1, 1,
+     FLAGS_WORKLOAD | FLAGS_HOSTS, command_prepare},
     {"run", "JOB", "Runs a job, and writes its verdict and reports", 1, 1,
-     FLAGS_WORKLOAD | FLAGS_OUTPUT | FLAGS_RUN, command_run},
+     FLAGS_WORKLOAD | FLAGS_HOSTS | FLAGS_OUTPUT | FLAGS_RUN, command_run},
     {"search", "JOB", "Finds the most accelerators or the highest rate that holds the target", 1, 1,
-     FLAGS_WORKLOAD | FLAGS_OUTPUT | FLAGS_SEARCH, command_search},
+     FLAGS_WORKLOAD | FLAGS_HOSTS | FLAGS_OUTPUT | FLAGS_SEARCH, command_search},
     {"report", "RECORDS...", "Writes the verdict and reports for the records of a plain fio run", 1,
      SIZE_MAX, FLAGS_OUTPUT, command_report},
     {"compare", "BASE NEW", "Fails if a result is worse than its baseline", 2, 2,
@@ -59,7 +60,7 @@ static int dispatch(int count, char **words, struct fault *fault)
         if (!arguments_parse(&arguments, command, count, words, fault))
             return EXIT_INPUT;
         if (!arguments.help)
-            return command->run(&arguments, fault);
+            return fleet_run_command(command, &arguments, fault);
         arguments_print_help(stdout, command);
         return EXIT_PASSED;
     }

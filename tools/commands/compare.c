@@ -28,8 +28,11 @@ static const struct likeness {
     {"setup.direct", "direct", false},
     {"setup.accelerators", "accelerators", true},
     {"setup.world", "ai_world", true},
+    {"lock_step", "lock-step", false},
+    {"setup.hosts", "the number of hosts", true},
     {"arrival_rate_per_second", "arrival rate", true},
     {"plan.space_bytes", "data size in bytes", true},
+    {"plan.first_host_space_bytes", "data size in bytes", true},
 };
 
 static json_t *load_result(const char *given, struct fault *fault)

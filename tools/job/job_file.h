@@ -5,6 +5,7 @@
  *   {"name": "unet3d",
  *    "shipped": true,
  *    "changed": ["ai_rate"],     what was changed in a shipped job's scenario
+ *    "fleet": {...},             its hosts, if it has any: see hosts/fleet.h
  *    "sections": [{"name": "train", "ioengine": "...", "group_reporting": true}]}
  *
  * A section maps its options to their text, or to true for a bare name. Names are unique.

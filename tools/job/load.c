@@ -1,6 +1,7 @@
 /* From a job's name and the flags to the job that is run. */
 #include "job_file.h"
 
+#include "../hosts/fleet.h"
 #include "../values.h"
 #include "numbers.h"
 #include "shipped.h"
@@ -277,6 +278,7 @@ static json_t *load(const struct arguments *arguments, const char *directory, st
 {
     json_t *job = json_pack("{s:[], s:[]}", "changed", "sections");
     json_t *variables = json_object(), *used = json_object();
+    json_object_set(job, FLEET_KEY, arguments->fleet);
     if (directory)
         section_set(variables, "AI_DIR", directory);
     for (const struct job_flag *flag = job_flags; flag < job_flags + COUNT_OF(job_flags); flag++) {
@@ -300,7 +302,10 @@ json_t *job_file_load(const struct arguments *arguments, struct fault *fault)
 {
     char path[PATH_MAX];
     const char *given = directory_argument(arguments);
-    if (given && !directory_resolve(given, path, fault))
+    /* The path is the hosts': this machine need not have it, and its links may lead elsewhere. */
+    if (given && arguments->fleet && *given == '/' && strlen(given) < PATH_MAX)
+        snprintf(path, PATH_MAX, "%s", given);
+    else if (given && !directory_resolve(given, path, fault))
         return NULL;
     if (given &&
         (strstr(path, "$ncpus") || strstr(path, "$pagesize") || strstr(path, "$mb_memory"))) {

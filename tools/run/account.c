@@ -1,6 +1,7 @@
 /* From what fio left behind to a result in which every section is accounted for. */
 #include "result.h"
 
+#include "../hosts/fleet.h"
 #include "../job/job_file.h"
 #include "../values.h"
 #include "launch.h"
@@ -10,17 +11,6 @@
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/wait.h>
-
-static void fail_entry(json_t *entry, const char *kind, const char *message)
-{
-    bool interrupted = strcmp(kind, "interrupted") == 0;
-    json_array_clear(json_object_get(entry, "reasons"));
-    report_text(entry, "status", status_names[interrupted ? STATUS_INCONCLUSIVE : STATUS_ERROR]);
-    result_not_comparable(entry, "%s", message);
-    json_object_set_new(entry, "complete", json_false());
-    json_object_set_new(entry, "error",
-                        json_pack("{s:s, s:o}", "kind", kind, "message", json_text(message)));
-}
 
 static json_t *entry_for(const json_t *section, const struct launch *launch)
 {
@@ -68,7 +58,7 @@ static void check_against_fio(json_t *entry, const json_t *statistics)
     snprintf(message, sizeof message,
              "fio counted %lld bytes read and %lld written, but the engine %lld and %lld", fio_read,
              fio_written, read, written);
-    fail_entry(entry, "io", message);
+    result_fail(entry, "io", "%s", message);
 }
 
 static void add_statistics(json_t *entry, const json_t *section, const json_t *statistics,
@@ -86,7 +76,7 @@ static void add_statistics(json_t *entry, const json_t *section, const json_t *s
     report_text(json_object_get(entry, "setup"), "fio_version",
                 text_at(launch->fio, "fio version"));
     if (error)
-        fail_entry(entry, "io", strerror(error));
+        result_fail(entry, "io", "%s", strerror(error));
 }
 
 static void explain_silence(json_t *entry, const struct launch *launch, bool other_failed)
@@ -96,8 +86,12 @@ static void explain_silence(json_t *entry, const struct launch *launch, bool oth
     json_t *line;
     bool refused = !json_array_size(launch->records) && !launch->fio &&
                    WIFEXITED(launch->wait_status) && WEXITSTATUS(launch->wait_status);
+    if (launch->failure) {
+        result_fail(entry, "io", "%s", text_of(launch->failure));
+        return;
+    }
     if (launch->interrupted || other_failed) {
-        fail_entry(entry, "interrupted", "interrupted before the end");
+        result_fail(entry, "interrupted", "interrupted before the end");
         return;
     }
     text_append(message, sizeof message, "%s",
@@ -107,7 +101,7 @@ static void explain_silence(json_t *entry, const struct launch *launch, bool oth
         text_append(message, sizeof message, "; fio: %s", strsignal(WTERMSIG(launch->wait_status)));
     json_array_foreach (launch->messages, index, line)
         text_append(message, sizeof message, "; %s", text_of(line));
-    fail_entry(entry, refused ? "input" : "io", message);
+    result_fail(entry, refused ? "input" : "io", "%s", message);
 }
 
 static json_t *account_for_sections(const json_t *job, const struct launch *launch)
@@ -125,13 +119,16 @@ static json_t *account_for_sections(const json_t *job, const struct launch *laun
     bool cut_short = failed || launch->interrupted || launch->wait_status;
     json_array_foreach (entries, index, entry) {
         bool stock = !section_engine(json_array_get(job_sections(job), index));
-        if (text_is(entry, "stage", "pending") || (stock && cut_short && result_finished(entry)))
+        /* A host that was given up may still report that it was interrupted. */
+        bool given_up = launch->failure && text_is(entry, "error.kind", "interrupted");
+        if (text_is(entry, "stage", "pending") || given_up ||
+            (stock && cut_short && result_finished(entry)))
             explain_silence(entry, launch, failed);
     }
     return entries;
 }
 
-static void judge_run(json_t *result, const json_t *job, const struct launch *launch)
+void result_note_changes(json_t *result, const json_t *job)
 {
     char changed[1024] = "";
     size_t index;
@@ -140,27 +137,31 @@ static void judge_run(json_t *result, const json_t *job, const struct launch *la
         text_append_item(changed, sizeof changed, text_of(option));
     if (*changed)
         result_not_comparable(result, "--set changes the shipped job's %s", changed);
-    if (launch->interrupted) {
-        json_object_set_new(result, "interrupted", json_true());
-        if (result_finished(result))
-            fail_entry(result, "interrupted", "interrupted before the end");
-    } else if (result_finished(result) && !launch->fio) {
-        fail_entry(result, "io", "fio ended without printing its statistics");
-    } else if (result_finished(result) && launch->wait_status) {
-        fail_entry(result, "io", "fio failed after the jobs had reported");
-    }
+}
+
+json_t *result_of_launch(const json_t *job, const struct launch *launch)
+{
+    json_t *result = result_of_records(text_at(job, "name"), account_for_sections(job, launch));
+    result_note_changes(result, job);
+    if (launch->failure && result_finished(result))
+        result_fail(result, "io", "%s", text_of(launch->failure));
+    else if (launch->interrupted)
+        result_interrupt(result);
+    else if (result_finished(result) && !launch->fio)
+        result_fail(result, "io", "fio ended without printing its statistics");
+    else if (result_finished(result) && launch->wait_status)
+        result_fail(result, "io", "fio failed after the jobs had reported");
+    if (launch->fio)
+        json_object_set(result, "fio", launch->fio);
+    return result;
 }
 
 json_t *result_of_run(const json_t *job, const char *label, struct fault *fault)
 {
     struct launch launch;
-    json_t *result = NULL;
-    if (launch_job(job, label, &launch, fault)) {
-        result = result_of_records(text_at(job, "name"), account_for_sections(job, &launch));
-        judge_run(result, job, &launch);
-        if (launch.fio)
-            json_object_set(result, "fio", launch.fio);
-    }
+    if (member_at(job, FLEET_KEY))
+        return result_of_fleet(job, label, fault);
+    json_t *result = launch_job(job, label, &launch, fault) ? result_of_launch(job, &launch) : NULL;
     launch_release(&launch);
     return result;
 }
@@ -177,18 +178,24 @@ static bool acts_by_itself(const char *option)
     return *pattern;
 }
 
+void section_only_plans(json_t *section)
+{
+    json_t *value;
+    const char *option;
+    void *next;
+    json_object_foreach_safe (section, next, option, value) {
+        if (acts_by_itself(option))
+            json_object_del(section, option);
+    }
+    section_set(section, "ai_plan", "1");
+}
+
 json_t *result_of_plan(const json_t *job, struct fault *fault)
 {
     json_t *planned = json_deep_copy(job), *sections = job_sections(planned), *result = NULL;
     for (size_t index = json_array_size(sections); index-- > 0;) {
-        json_t *section = json_array_get(sections, index), *value;
-        const char *option;
-        void *next;
-        json_object_foreach_safe (section, next, option, value) {
-            if (acts_by_itself(option))
-                json_object_del(section, option);
-        }
-        section_set(section, "ai_plan", "1");
+        json_t *section = json_array_get(sections, index);
+        section_only_plans(section);
         if (!section_engine(section))
             json_array_remove(sections, index);
     }

@@ -1,8 +1,8 @@
 #include "child.h"
 
 #include "../values.h"
+#include "display.h"
 #include "host.h"
-#include "job.h"
 #include "numbers.h"
 
 #include <dirent.h>
@@ -12,7 +12,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -21,62 +20,21 @@
 #define GRACE (700 * MILLISECOND)
 /* A process that is stuck in the storage does not die, and is not waited for. */
 #define PATIENCE (GRACE + 150 * MILLISECOND)
-#define LOGGED_PROGRESS_INTERVAL (10 * SECOND)
 
-enum { MESSAGES_KEPT = 8, POLL_MILLISECONDS = 25, CANNOT_RUN = 127 };
+enum { POLL_MILLISECONDS = 25, CANNOT_RUN = 127 };
 
 struct watch {
-    const char *label;
+    struct display display;
     struct launch *launch;
-    bool terminal, progress_shown;
-    uint64_t log_progress_at;
     char line[8192];
     size_t length;
 };
-
-static void erase_progress(struct watch *watch)
-{
-    if (watch->progress_shown)
-        fputs("\r\033[K", stderr);
-    watch->progress_shown = false;
-}
-
-static void show_progress(struct watch *watch, const char *text)
-{
-    char line[512];
-    struct winsize window = {0};
-    snprintf(line, sizeof line, "%s%s%.400s", watch->label, *watch->label ? ", " : "", text);
-    if (watch->terminal) {
-        ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-        erase_progress(watch);
-        print_plain(stderr, "%.*s", (window.ws_col ? window.ws_col : 80) - 1, line);
-        watch->progress_shown = true;
-    } else if (host_now() >= watch->log_progress_at) {
-        print_plain(stderr, "%s\n", line);
-        watch->log_progress_at = host_now() + LOGGED_PROGRESS_INTERVAL;
-    }
-}
-
-/* fio follows an engine's message with a line that adds only an errno. */
-static bool echoes_an_engine(const char *line)
-{
-    return starts_with(line, "fio: pid=") && strstr(line, "fio-ai");
-}
 
 static void end_line(struct watch *watch)
 {
     watch->line[watch->length] = '\0';
     watch->length = 0;
-    if (starts_with(watch->line, PROGRESS_PREFIX)) {
-        if (watch->label)
-            show_progress(watch, watch->line + strlen(PROGRESS_PREFIX));
-    } else if (*watch->line && !echoes_an_engine(watch->line)) {
-        erase_progress(watch);
-        if (watch->label)
-            print_plain(stderr, "%s\n", watch->line);
-        if (json_array_size(watch->launch->messages) < MESSAGES_KEPT)
-            append_once(watch->launch->messages, json_text(watch->line));
-    }
+    display_line(&watch->display, "", watch->line, watch->launch->messages);
 }
 
 /* Returns false at the end of the stream. */
@@ -108,7 +66,7 @@ static pid_t parent_of(pid_t process)
 }
 
 /* fio's jobs each start a session, so no signal to a group reaches them. */
-static void kill_family(pid_t fio)
+void child_kill_family(pid_t fio)
 {
     kill(fio, SIGSTOP);
     DIR *processes = opendir("/proc");
@@ -141,7 +99,7 @@ static void supervise(struct watch *watch, pid_t fio, int stream, int signals)
         }
         uint64_t waited = interrupted_at ? host_now() - interrupted_at : 0;
         if (waited > GRACE && !killed)
-            kill_family(fio);
+            child_kill_family(fio);
         killed = waited > GRACE;
         if (waited > PATIENCE)
             break;
@@ -149,11 +107,15 @@ static void supervise(struct watch *watch, pid_t fio, int stream, int signals)
     launch->interrupted = interrupted_at;
     read_lines(watch, stream);
     end_line(watch);
-    erase_progress(watch);
+    display_close(&watch->display);
 }
 
-static void become_fio(const struct child *child, int errors)
+pid_t child_start(char *const *command, const json_t *environment, int input, int output,
+                  int errors)
 {
+    pid_t child = fork();
+    if (child)
+        return child;
     sigset_t none;
     const char *name;
     json_t *value;
@@ -162,15 +124,13 @@ static void become_fio(const struct child *child, int errors)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    json_object_foreach ((json_t *)child->environment, name, value)
+    json_object_foreach ((json_t *)environment, name, value)
         setenv(name, text_of(value), 1);
-    int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    int output = open(child->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (dup2(errors, STDERR_FILENO) >= 0 && input >= 0 && output >= 0 &&
         dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0)
-        execvp(child->command[0], child->command);
+        execvp(command[0], command);
     dprintf(STDERR_FILENO, "fio-ai: cannot run %s: %s. Install it, or add its folder to PATH\n",
-            child->command[0], strerror(errno));
+            command[0], strerror(errno));
     _exit(CANNOT_RUN);
 }
 
@@ -178,7 +138,7 @@ static void become_fio(const struct child *child, int errors)
  * The signals stay blocked afterwards. One that comes between two runs then ends the next at once,
  * and none cuts the writing of a result short.
  */
-static int catch_signals(void)
+int child_catch_signals(void)
 {
     sigset_t caught;
     struct sigaction hangup;
@@ -200,18 +160,20 @@ bool child_run(const struct child *child, struct launch *launch, struct fault *f
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return fail_errno(fault, "start", child->command[0]);
-    int signals = catch_signals();
-    pid_t fio = signals < 0 ? -1 : fork();
-    if (fio == 0)
-        become_fio(child, ends[1]);
+    int signals = child_catch_signals();
+    int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int output = open(child->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    pid_t fio =
+        signals < 0 ? -1 : child_start(child->command, child->environment, input, output, ends[1]);
     if (fio < 0)
         fail_errno(fault, "start", child->command[0]);
+    if (input >= 0)
+        close(input);
+    if (output >= 0)
+        close(output);
     close(ends[1]);
     if (fio > 0) {
-        const char *terminal = getenv("TERM");
-        struct watch watch = {child->label, launch,
-                              .terminal = isatty(STDERR_FILENO) &&
-                                          !(terminal && !strcmp(terminal, "dumb"))};
+        struct watch watch = {display_open(child->label), .launch = launch};
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         supervise(&watch, fio, ends[0], signals);
     }

@@ -1,6 +1,7 @@
 /* Why a job missed its target, from its record alone. docs/cli.md gives the rules in order. */
 #include "analysis.h"
 
+#include "../hosts/merge.h"
 #include "../values.h"
 #include "numbers.h"
 #include "record.h"
@@ -12,6 +13,7 @@
 
 #define NEAR_CAP 0.85
 #define STRAGGLER_PERCENT 60.0
+#define SLOW_HOST 3.0
 #define TAIL_SHARE 0.01
 /* Requests that take this many times the quickest one's time spend most of it in a queue. */
 #define QUEUEING 3.0
@@ -96,18 +98,34 @@ static const char *slowest_operation(const json_t *job, double *percent)
     return slowest;
 }
 
+/* A host whose requests take several times as long as those of the others together. */
+static bool blame_host(json_t *job, const char *operation)
+{
+    size_t index;
+    json_t *host;
+    const json_t *slowest = NULL;
+    double longest = 0;
+    json_array_foreach (member_at(job, "hosts"), index, host) {
+        double mean = number_at(latency_of(host, operation), "mean_ms") / 1e3;
+        slowest = mean > longest ? host : slowest;
+        longest = fmax(longest, mean);
+    }
+    double others = ratio(seconds_in(job, operation) - seconds_in(slowest, operation),
+                          number_at(latency_of(job, operation), "count") -
+                              number_at(latency_of(slowest, operation), "count"));
+    if (others > 0 && longest > SLOW_HOST * others)
+        name_limit(job, "straggler",
+                   json_format("a straggler: %ss took %s on %s, and %s on the other hosts",
+                               operation, show_seconds(longest).text, merge_host_name(slowest),
+                               show_seconds(others).text));
+    return member_at(job, "limit");
+}
+
 static bool blame_straggler(json_t *job, const char *operation)
 {
     const json_t *latency = latency_of(job, operation);
-    double last = number_at(job, "straggler.last_percent"),
-           tail = 100 * time_share_of_tail(latency);
-    /* With few ranks, one of them is often last by chance. */
-    if (last > STRAGGLER_PERCENT && last > 300 / number_at(job, "setup.accelerators"))
-        name_limit(
-            job, "straggler",
-            json_format("a straggler: rank %.0f was the last one ready in %.0f%% of the steps",
-                        number_at(job, "straggler.rank"), last));
-    else if (tail > STRAGGLER_PERCENT)
+    double tail = 100 * time_share_of_tail(latency);
+    if (tail > STRAGGLER_PERCENT)
         name_limit(job, "straggler",
                    json_format("stragglers: the slowest 1%% of %ss took %.0f%% of their time (p50 "
                                "%s, max %s)",
@@ -144,7 +162,8 @@ static void diagnose_job(json_t *job)
     double percent;
     const char *operation = slowest_operation(job, &percent);
     const json_t *latency = latency_of(job, operation);
-    if (blame_client(job) || !latency || blame_straggler(job, operation))
+    if (blame_client(job) || !latency || blame_host(job, operation) ||
+        blame_straggler(job, operation))
         return;
     if (latency == latency_of(job, "read") || latency == latency_of(job, "write")) {
         blame_transfers(job, operation, latency == latency_of(job, "read"));

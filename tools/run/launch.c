@@ -49,11 +49,8 @@ static void hide_secrets(json_t *fio)
 }
 
 /* fio puts notes before its JSON, and copies any bytes of a name into it. */
-static json_t *read_fio_output(const char *path)
+json_t *fio_output_parse(char *text)
 {
-    size_t bytes;
-    struct fault missing = {0};
-    char *text = storage_read_file(path, OUTPUT_MOST_BYTES, &bytes, &missing);
     char *start = text ? strstr(text, "{\n  \"fio version\"") : NULL;
     for (char *at = start; at && *at; at++) {
         if ((unsigned char)*at < ' ' && *at != '\n')
@@ -62,13 +59,26 @@ static json_t *read_fio_output(const char *path)
     json_t *valid = start ? json_text(start) : NULL;
     json_t *fio = json_loads(text_of(valid), JSON_DISABLE_EOF_CHECK, NULL);
     json_decref(valid);
-    free(text);
+    if (member_at(fio, "client_stats")) {
+        json_object_set(fio, "jobs", member_at(fio, "client_stats"));
+        json_object_del(fio, "client_stats");
+    }
     hide_secrets(fio);
     return fio;
 }
 
+static json_t *read_fio_output(const char *path)
+{
+    size_t bytes;
+    struct fault missing = {0};
+    char *text = storage_read_file(path, OUTPUT_MOST_BYTES, &bytes, &missing);
+    json_t *fio = fio_output_parse(text);
+    free(text);
+    return fio;
+}
+
 /* The engines that were built or installed with this command go before any others. */
-static void add_library_path(json_t *environment)
+void add_library_path(json_t *environment)
 {
     char program[PATH_MAX], search[4 * PATH_MAX];
     const char *inherited = getenv("LD_LIBRARY_PATH");
@@ -128,4 +138,5 @@ void launch_release(struct launch *launch)
     json_decref(launch->records);
     json_decref(launch->fio);
     json_decref(launch->messages);
+    json_decref(launch->failure);
 }

@@ -33,6 +33,25 @@ void result_not_comparable(json_t *result, const char *format, ...)
     append_once(json_object_get(result, "reasons"), json_text(reason));
 }
 
+void result_fail(json_t *result, const char *kind, const char *format, ...)
+{
+    FORMAT_INTO(message, format);
+    bool interrupted = strcmp(kind, "interrupted") == 0;
+    json_array_clear(json_object_get(result, "reasons"));
+    report_text(result, "status", status_names[interrupted ? STATUS_INCONCLUSIVE : STATUS_ERROR]);
+    result_not_comparable(result, "%s", message);
+    json_object_set_new(result, "complete", json_false());
+    json_object_set_new(result, "error",
+                        json_pack("{s:s, s:o}", "kind", kind, "message", json_text(message)));
+}
+
+void result_interrupt(json_t *result)
+{
+    json_object_set_new(result, "interrupted", json_true());
+    if (result_finished(result))
+        result_fail(result, "interrupted", "interrupted before the end");
+}
+
 void result_add_row(json_t *result, const char *label, const char *format, ...)
 {
     FORMAT_INTO(text, format);

@@ -15,11 +15,22 @@ json_t *result_of_run(const json_t *job, const char *label, struct fault *fault)
 /* The same, but only as far as the plans of the sections that use the suite's engines. */
 json_t *result_of_plan(const json_t *job, struct fault *fault);
 
+/* Their parts: a section that only plans, the result of a run of fio, and what --set changed. */
+struct launch;
+void section_only_plans(json_t *section);
+json_t *result_of_launch(const json_t *job, const struct launch *launch);
+void result_note_changes(json_t *result, const json_t *job);
+
+/* A signal ended the command. */
+void result_interrupt(json_t *result);
+
 /* The verdict over some records, which it takes. */
 json_t *result_of_records(const char *name, json_t *records);
 
 /* These take a result or one of its jobs. */
 void result_lower(json_t *result, enum status status, const char *format, ...) PRINTF_LIKE(3);
+/* `kind` is an error's. The message takes the place of all reasons. */
+void result_fail(json_t *result, const char *kind, const char *format, ...) PRINTF_LIKE(3);
 void result_not_comparable(json_t *result, const char *format, ...) PRINTF_LIKE(2);
 void result_add_row(json_t *result, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
