@@ -42,7 +42,7 @@ static const struct row {
      "restore_seconds restore_first_seconds restore_last_seconds restore_longest_seconds "
      "load_seconds load_first_seconds load_last_seconds load_longest_seconds "
      "time_to_deploy_seconds checkpoint_stall_seconds training_time_lost_percent "
-     "ingest_lag_seconds busiest_loop_percent lag_p99_ms"},
+     "unfinished_save_seconds ingest_lag_seconds busiest_loop_percent lag_p99_ms"},
     {ANY, NULL, "limited"},
     {SAME, NULL,
      "au_target_percent latency_target_ms latency_target_percentile checkpoint_folder "
@@ -53,7 +53,7 @@ static const struct row {
     {RATE, NULL,
      "read_bytes_per_second write_bytes_per_second queries_per_second prompt_tokens_per_second "
      "turns_per_second commits_per_second file_operations_per_second "
-     "ingested_documents_per_second"},
+     "ingested_documents_per_second ingested_bytes_per_second"},
     {MEAN, "setup.accelerators",
      "bytes_per_second_per_accelerator save_bytes_per_second_per_accelerator "
      "restore_bytes_per_second_per_accelerator load_bytes_per_second_per_accelerator"},
