@@ -55,6 +55,10 @@ struct dataset {
     struct content content;
 };
 
+/* The folder of the dataset of this shape, to which it adds what every shape has. */
+bool layout_folder(const struct job *job, json_t *shape, char folder[PATH_MAX],
+                   struct fault *fault);
+
 /*
  * Makes the families whole, and notes in the job how their storage is to be driven. `shape`, which
  * is consumed, holds everything that the files' names and bytes depend on.

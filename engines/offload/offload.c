@@ -1,6 +1,7 @@
 #include "offload.h"
 
 #include "numbers.h"
+#include "peers.h"
 #include "random.h"
 #include "text.h"
 #include "units.h"
@@ -217,6 +218,8 @@ static bool prepare(struct job *job, struct fault *fault)
     offload->rewritten =
         (struct content){job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
     timeline_init(job->shared, &offload->schedule, job->crew);
+    if (peers_in_lock_step(job))
+        timeline_keep_step_with(job->shared, job->peers);
     bool trains = offload->tour.trains;
     return layout_dataset(job, describe_shape(offload, job), families, trains ? STATE_KINDS : 1,
                           &offload->dataset, fault) &&

@@ -218,19 +218,23 @@ static bool make_whole(struct layout *layout, json_t *shape, struct fault *fault
     return whole;
 }
 
+bool layout_folder(const struct job *job, json_t *shape, char folder[PATH_MAX], struct fault *fault)
+{
+    report_text(shape, "engine", job->engine->name);
+    report_count(shape, "compress_percent", job->fio.compress_percent);
+    report_count(shape, "dedupe_percent", job->fio.dedupe_percent);
+    return manifest_folder(folder, job->fio.directory, job->engine->name, shape, fault);
+}
+
 bool layout_dataset(struct job *job, json_t *shape, const struct file_family *families,
                     size_t family_count, struct dataset *dataset, struct fault *fault)
 {
     if (!shape)
         return fail_memory(fault);
     dataset->content = (struct content){0, job->fio.compress_percent, job->fio.dedupe_percent};
-    report_text(shape, "engine", job->engine->name);
-    report_count(shape, "compress_percent", job->fio.compress_percent);
-    report_count(shape, "dedupe_percent", job->fio.dedupe_percent);
     struct layout layout = {job, families, families + family_count, dataset, .hosts = 1};
-    bool whole =
-        manifest_folder(dataset->folder, job->fio.directory, job->engine->name, shape, fault) &&
-        find_company(&layout, fault) && make_whole(&layout, shape, fault);
+    bool whole = layout_folder(job, shape, dataset->folder, fault) &&
+                 find_company(&layout, fault) && make_whole(&layout, shape, fault);
     manifest_close(&layout.manifest);
     json_decref(shape);
     return whole;
