@@ -5,10 +5,11 @@ even ahead of an epoch's end. The suite is charged for the whole of fio, from la
 """
 
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-from bench.measure import ROUNDS, children_cost
+from bench.measure import ROUNDS, children_cost, interleave
 from support import dlio
 from support.runner import run_fio, section
 
@@ -123,3 +124,43 @@ def bench_small_files(table, folder):
     table.figure(
         "epoch, 115 kB files: peak memory / DLIO", ours / theirs, "x", at_most=0.1, detail=detail
     )
+
+
+def bench_checkpoint(table, folder):
+    """One rank saves and syncs a file. Neither side is charged for deleting it."""
+    size, mine, theirs = 10**9, folder / "ours", folder / "theirs"
+    data = dlio.lay_out_for("epoch", folder, ai_format="npz", ai_files=14, ai_sample_size=1000)
+    settings = {
+        "dataset": {"num_files_train": 14, "record_length_resize": 1},
+        "train": DLIO_EPOCHS,
+        "workflow": {"checkpoint": True},
+        "checkpoint": {"checkpoint_folder": theirs, "model_size": size},
+    }
+    settings["checkpoint"] |= {"checkpoint_after_epoch": 1, "epochs_between_checkpoints": 1}
+
+    def our_cost(direct):
+        mine.mkdir()
+        job = {"ai_mode": "save", "ai_checkpoint_size": size, "direct": direct}
+        rate = our_rate("bytes_written", "checkpoint", directory=mine, **job)
+        shutil.rmtree(mine)
+        return 1e9 / rate
+
+    def their_cost():
+        cpu_seconds = dlio_cost(paused).cpu_seconds
+        (saved,) = theirs.iterdir()
+        cost = 1e9 * cpu_seconds / saved.stat().st_size
+        saved.unlink()
+        return cost
+
+    with dlio.paused("ckpt", "unet3d", data, **settings) as paused:
+        their_cost()
+        direct, buffered, peer = interleave(lambda: our_cost(1), lambda: our_cost(0), their_cost)
+    for how, cost in [("direct", direct), ("buffered", buffered)]:
+        detail = f"{cost:.3g} against {peer:.3g} s"
+        table.figure(
+            f"checkpoint, {how} save: CPU per GB / DLIO",
+            cost / peer,
+            "x",
+            at_most=0.5,
+            detail=detail,
+        )

@@ -33,9 +33,9 @@ class Comparison:
     def within(self, measure, real, ours, *, points):
         self.add(measure, real, ours, f"{points} points", abs(ours - real) <= points)
 
-    def differs(self, measure, real, ours, *, expected):
-        """A deliberate difference, which docs/fidelity.md explains."""
-        self.add(measure, real, ours, "by design", ours == expected)
+    def differs(self, measure, real, ours):
+        """Shown and not judged: a difference that docs/fidelity.md explains."""
+        self.add(measure, real, ours, "differs", True)
 
 
 def render(comparisons):

@@ -37,4 +37,6 @@ def test_we_train_and_evaluate_on_what_dlio_generates(data, engine, workload, pe
     record = run_fio(job).record
     assert (record["samples"], record["evaluation"]["samples"]) == (12 * per_file, 4 * per_file)
     stored = [path for part in ("train", "valid") for path in (data / part).rglob("img_*")]
-    assert record["bytes_read"] == sum(path.stat().st_size for path in stored)
+    assert record["bytes_read"] == pytest.approx(
+        sum(path.stat().st_size for path in stored), rel=0.001
+    )

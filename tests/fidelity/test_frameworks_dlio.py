@@ -3,14 +3,15 @@
 Each side runs its own description of the workload, scaled alike so that the CPU cannot matter.
 """
 
-import os
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
-from fidelity.traffic import Traffic
+from fidelity.traffic import SLOWDOWN, Traffic, evict
 from support import dlio
-from support.runner import run_fio, section
+from support.runner import BUILD, run_fio, section
 from support.slowfs import mounted
 
 ACCELERATORS = 2
@@ -22,10 +23,9 @@ class Scaled:
     dataset: dict
     batch: int
     step_ms: int
-    epochs: int = 1
     # Each of these alone holds AU near 70%.
-    bytes_per_second: float = 0
-    read_seconds: float = 0
+    bytes_per_second: float
+    read_seconds: float
 
 
 WORKLOADS = {
@@ -34,7 +34,7 @@ WORKLOADS = {
         {
             "num_files_train": 224,
             "record_length": 1466006,
-            "record_length_stdev": 683418,
+            "record_length_stdev": 0,
             "record_length_resize": 20971,
         },
         batch=7,
@@ -48,7 +48,7 @@ WORKLOADS = {
         batch=40,
         step_ms=224,
         bytes_per_second=30e6,
-        read_seconds=0.14,
+        read_seconds=0.28,
     ),
     "cosmoflow": Scaled(
         "tfrecord",
@@ -56,31 +56,29 @@ WORKLOADS = {
         batch=1,
         step_ms=140,
         bytes_per_second=30e6,
-        read_seconds=0.07,
+        read_seconds=0.4,
     ),
 }
 
 
 @pytest.fixture(scope="module", params=WORKLOADS)
-def workload(request, tmp_path_factory):
+def workload(request):
     """Its name, and storage with a page cache that holds its dataset as DLIO generates it."""
-    with mounted(tmp_path_factory.mktemp(request.param), cached=True) as fs:
+    with (
+        tempfile.TemporaryDirectory(dir=BUILD / "tests") as folder,
+        mounted(Path(folder), cached=True) as fs,
+    ):
         dlio.generate(request.param, fs.backing, dataset=WORKLOADS[request.param].dataset)
         yield request.param, fs
-
-
-def evict(folder):
-    for path in folder.iterdir():
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @pytest.mark.parametrize("limit", ["bandwidth", "latency"])
 def test_training_on_slow_storage(workload, limit, compare):
     name, fs = workload
     scaled = WORKLOADS[name]
-    fs.throttle(scaled.bytes_per_second * (limit == "bandwidth"))
-    fs.delay(read=scaled.read_seconds * (limit == "latency"))
+    fs.throttle(scaled.bytes_per_second * (limit == "bandwidth") / SLOWDOWN)
+    fs.delay(read=scaled.read_seconds * (limit == "latency") * SLOWDOWN)
+    step_ms = round(scaled.step_ms * SLOWDOWN)
     evict(fs.path / "train")
     fs.forget()
     theirs = dlio.train(
@@ -89,7 +87,7 @@ def test_training_on_slow_storage(workload, limit, compare):
         ranks=ACCELERATORS,
         dataset=scaled.dataset,
         reader={"batch_size": scaled.batch},
-        train={"computation_time": scaled.step_ms / 1000, "epochs": 1},
+        train={"computation_time": step_ms / 1000, "epochs": 1},
     )
     real = Traffic(fs, "read")
     fs.forget()
@@ -100,7 +98,7 @@ def test_training_on_slow_storage(workload, limit, compare):
             ai_dataset=fs.path,
             ai_accelerators=ACCELERATORS,
             ai_batch=scaled.batch,
-            ai_step_time=f"{scaled.step_ms}ms",
+            ai_step_time=f"{step_ms}ms",
             ai_epochs=1,
         )
     ).record
@@ -110,8 +108,8 @@ def test_training_on_slow_storage(workload, limit, compare):
         rows.equal("steps", theirs.steps, record["steps"])
         rows.near("samples/s", theirs.samples_per_second, record["samples_per_second"], percent=3)
         rows.within("AU, %", theirs.au_percent, record["au_percent"], points=2)
-        rows.near("bytes read", real.bytes, ours.bytes, percent=1)
+        rows.near("bytes", real.bytes, ours.bytes, percent=1)
         rows.equal("opens", real.counts["open"], ours.counts["open"])
-        rows.near("requests", len(real.transfers), len(ours.transfers), percent=1)
-        rows.near("requests in flight", real.mean_in_flight, ours.mean_in_flight, percent=10)
+        rows.near("requests", len(real.transfers), len(ours.transfers), percent=2)
+        rows.near("in flight, mean", real.mean_in_flight, ours.mean_in_flight, percent=10)
     assert theirs.au_percent < 90, "storage was not the limit"

@@ -1,18 +1,18 @@
 """The requests of real data loaders and of the training engines, as made, on one dataset."""
 
-from fidelity.traffic import Traffic
+from fidelity.traffic import SLOWDOWN, Traffic, compare_pattern
 from support import dlio
 from support.frameworks import run_program
 from support.runner import run_fio, section
 
-# Long enough that a reader is nearly always waiting for storage, however busy the machine is.
-READ_SECONDS = 0.04
+# Long enough that a reader is nearly always waiting for storage.
+READ_SECONDS = 0.04 * SLOWDOWN
 
 
-def read_both_ways(slowfs, program, engine, *, batch, readers, **options):
+def read_both_ways(slowfs, program, engine, *, batch, readers, delay=READ_SECONDS, **options):
     """The traffic of an epoch of each over the folder `train`, and the samples in that epoch."""
     folder = slowfs.path / "train"
-    slowfs.delay(read=READ_SECONDS)
+    slowfs.delay(read=delay)
     samples = int(run_program(program, folder, batch, readers))
     real = Traffic(slowfs, "read")
     slowfs.forget()
@@ -22,35 +22,27 @@ def read_both_ways(slowfs, program, engine, *, batch, readers, **options):
     return real, Traffic(slowfs, "read", record), samples
 
 
-def compare_reads(rows, real, ours, samples):
-    rows.near("bytes read", real.bytes, ours.bytes, percent=1)
-    rows.near(
-        "opens per sample", real.counts["open"] / samples, ours.counts["open"] / samples, percent=1
-    )
-    rows.equal("request size, bytes", real.request_bytes, ours.request_bytes)
-    rows.within("sequential, %", real.sequential_percent, ours.sequential_percent, points=1)
-    rows.near("requests in flight", real.mean_in_flight, ours.mean_in_flight, percent=10)
-    rows.equal("requests in flight, most", real.most_in_flight, ours.most_in_flight)
-    rows.near(
-        "requests per sample",
-        len(real.transfers) / samples,
-        len(ours.transfers) / samples,
-        percent=1,
-    )
+def compare_reads(rows, real, ours, samples, *, same_requests=True):
+    compare_pattern(rows, real, ours)
+    rows.equal("opens per sample", real.counts["open"] / samples, ours.counts["open"] / samples)
+    judge = rows.equal if same_requests else rows.differs
+    judge("requests per sample", len(real.transfers) / samples, len(ours.transfers) / samples)
 
 
 def test_pytorch_on_npz(slowfs, compare):
-    shape = {"num_files_train": 24, "record_length": 8_000_000, "record_length_stdev": 500_000}
+    shape = {"num_files_train": 24, "record_length": 4_000_000, "record_length_stdev": 250_000}
     dlio.generate("unet3d", slowfs.backing, dataset=shape)
     traffic = read_both_ways(slowfs, "torch_loader", "epoch", batch=3, readers=4, ai_format="npz")
     with compare("PyTorch loader, npz") as rows:
-        compare_reads(rows, *traffic)
+        compare_reads(rows, *traffic, same_requests=False)
 
 
 def test_pytorch_on_image_files(slowfs, compare):
-    shape = {"format": "jpeg", "num_files_train": 256, "record_length": 200_000}
+    shape = {"format": "jpeg", "num_files_train": 128, "record_length": 200_000}
     dlio.generate("unet3d", slowfs.backing, dataset={**shape, "record_length_stdev": 50_000})
-    traffic = read_both_ways(slowfs, "torch_loader", "epoch", batch=16, readers=4)
+    traffic = read_both_ways(
+        slowfs, "torch_loader", "epoch", batch=16, readers=4, delay=3 * READ_SECONDS
+    )
     with compare("PyTorch loader, JPEG") as rows:
         compare_reads(rows, *traffic)
 

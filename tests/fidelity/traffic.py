@@ -1,9 +1,13 @@
 """What storage saw, reduced from the log of slowfs to the figures that are compared."""
 
+import os
 import time
 from collections import Counter
 
 from support.slowfs import peak_overlap
+
+# On a busy machine, this stretches every delay and step until waiting for a core no longer shows.
+SLOWDOWN = float(os.environ.get("FIDELITY_SLOWDOWN", "1"))
 
 # A record gives its start to a hundredth of a second.
 SLACK = 0.02
@@ -19,6 +23,13 @@ class Traffic:
         self.bytes = sum(call.result for call in self.transfers)
         self.counts = Counter(call.kind for call in self.calls)
         self.most_in_flight = peak_overlap(self.transfers)
+
+    def count(self, kind, suffix):
+        return sum(call.kind == kind and call.path.endswith(suffix) for call in self.calls)
+
+    @property
+    def seconds(self):
+        return max(call.ended for call in self.transfers) - self.transfers[0].started
 
     @property
     def request_bytes(self):
@@ -46,3 +57,17 @@ class Traffic:
             busy += max(0, call.ended - max(call.started, reached))
             reached = max(reached, call.ended)
         return sum(call.ended - call.started for call in self.transfers) / busy
+
+
+def evict(folder):
+    for path in filter(os.path.isfile, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def compare_pattern(rows, real, ours):
+    rows.near("bytes", real.bytes, ours.bytes, percent=1)
+    rows.equal("request size, bytes", real.request_bytes, ours.request_bytes)
+    rows.within("sequential, %", real.sequential_percent, ours.sequential_percent, points=1)
+    rows.near("in flight, mean", real.mean_in_flight, ours.mean_in_flight, percent=10)
+    rows.equal("in flight, most", real.most_in_flight, ours.most_in_flight)
