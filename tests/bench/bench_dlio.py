@@ -1,7 +1,7 @@
 """What the suite costs its client, against DLIO on the same files, with no step time.
 
 DLIO is charged for its epochs or checkpoints alone, and credited with every byte that it reads,
-even ahead of an epoch's end. The suite is charged for the whole of fio, from launch to exit.
+even ahead of an epoch's end. The suite's reading is charged with all of fio, from launch to exit.
 """
 
 import os
@@ -115,7 +115,7 @@ def bench_small_files(table, folder):
     data = dlio.lay_out_for("epoch", folder, **job)
     job |= {"directory": folder, **FROM_CACHE}
     theirs = compare_small_files(table, job, data, "DLIO", resized_bytes=150528, at_least=10)
-    # Half of DLIO's time goes on passing batches of placeholder images between its processes.
+    # Most of DLIO's time goes on passing batches of placeholder images between its processes.
     compare_small_files(table, job, data, "DLIO, empty batches", resized_bytes=1)
 
     run = run_fio(section("epoch", thread=1, **job), wrapper=["/usr/bin/time", "-f", "%M"])
@@ -138,12 +138,20 @@ def bench_checkpoint(table, folder):
     }
     settings["checkpoint"] |= {"checkpoint_after_epoch": 1, "epochs_between_checkpoints": 1}
 
-    def our_cost(direct):
+    def save(size, direct):
         mine.mkdir()
         job = {"ai_mode": "save", "ai_checkpoint_size": size, "direct": direct}
-        rate = our_rate("bytes_written", "checkpoint", directory=mine, **job)
+        with children_cost() as cost:
+            cost.bytes = run_fio(section("checkpoint", directory=mine, **job)).record[
+                "bytes_written"
+            ]
         shutil.rmtree(mine)
-        return 1e9 / rate
+        return cost
+
+    def our_cost(direct):
+        """Less that of a tiny save, since fio's start-up would be a large part of it."""
+        tiny, whole = save(4096, direct), save(size, direct)
+        return 1e9 * (whole.cpu_seconds - tiny.cpu_seconds) / (whole.bytes - tiny.bytes)
 
     def their_cost():
         cpu_seconds = dlio_cost(paused).cpu_seconds

@@ -1,4 +1,4 @@
-"""safetensors and torch.distributed.checkpoint beside the checkpoint engine, on the same tensors."""
+"""safetensors and torch.distributed.checkpoint beside the checkpoint engine, on one model."""
 
 import pytest
 
@@ -74,26 +74,18 @@ def cached_slowfs(data):
 
 
 def test_safetensors_load(cached_slowfs, compare):
-    """It maps its files, so only the page cache's requests can be seen."""
+    """Each rank maps its own shard, so only the page cache's requests can be seen."""
     fs = cached_slowfs
     save_ours(fs)
     fs.delay(read=REQUEST_SECONDS)
     real = real_traffic(fs, "read", "safetensors-load", our_shards(fs.path))
-    for transport, title in [("pmem2", "ours by mmap"), ("auto", "ours by read")]:
-        ours = our_traffic(
-            fs,
-            "read",
-            ai_input="saved",
-            ai_mode="load",
-            ai_tp=RANKS,
-            ai_accelerators=RANKS,
-            ai_io=transport,
-        )
-        with compare(f"safetensors, load; {title}") as rows:
-            rows.near("bytes", real.bytes, ours.bytes, percent=1)
-            rows.differs("request size, bytes", real.request_bytes, ours.request_bytes)
-            rows.within(
-                "sequential, %", real.sequential_percent, ours.sequential_percent, points=10
-            )
-            rows.differs("in flight, mean", real.mean_in_flight, ours.mean_in_flight)
-            rows.differs("seconds", real.seconds, ours.seconds)
+    mapped = our_traffic(fs, "read", ai_input="saved", ai_io="pmem2")
+    plain = our_traffic(fs, "read", ai_input="saved")
+    with compare("safetensors, load") as rows:
+        rows.near("bytes", real.bytes, mapped.bytes, percent=1)
+        rows.equal("request size, bytes", real.request_bytes, mapped.request_bytes)
+        rows.within("sequential, %", real.sequential_percent, mapped.sequential_percent, points=5)
+        rows.near("in flight, mean", real.mean_in_flight, mapped.mean_in_flight, percent=10)
+        rows.near("seconds", real.seconds, mapped.seconds, percent=10)
+        rows.near("bytes, ours by read", real.bytes, plain.bytes, percent=1)
+        rows.differs("seconds, ours by read", real.seconds, plain.seconds)

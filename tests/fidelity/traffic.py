@@ -19,10 +19,12 @@ class Traffic:
     def __init__(self, fs, kind, record=None):
         began = record["started_at"] - time.time() + time.monotonic() - SLACK if record else 0
         self.calls = [call for call in fs.calls() if call.started >= began]
-        self.transfers = [call for call in self.calls if call.kind == kind and call.result > 0]
+        # A read at the end of a file is in flight like any other, but transfers nothing.
+        self.requests = [call for call in self.calls if call.kind == kind]
+        self.transfers = [call for call in self.requests if call.result > 0]
         self.bytes = sum(call.result for call in self.transfers)
         self.counts = Counter(call.kind for call in self.calls)
-        self.most_in_flight = peak_overlap(self.transfers)
+        self.most_in_flight = peak_overlap(self.requests)
 
     def count(self, kind, suffix):
         return sum(call.kind == kind and call.path.endswith(suffix) for call in self.calls)
@@ -53,10 +55,10 @@ class Traffic:
     def mean_in_flight(self):
         """Over the time in which there was any."""
         busy = reached = 0
-        for call in self.transfers:
+        for call in self.requests:
             busy += max(0, call.ended - max(call.started, reached))
             reached = max(reached, call.ended)
-        return sum(call.ended - call.started for call in self.transfers) / busy
+        return sum(call.ended - call.started for call in self.requests) / busy
 
 
 def evict(folder):
