@@ -1,6 +1,7 @@
 """DLIO and the training engines on one dataset, behind the page cache, where storage is the limit.
 
 Each side runs its own description of the workload, scaled alike so that the CPU cannot matter.
+Files are of one size: in so short an epoch, the two shuffles would otherwise differ by luck.
 """
 
 import tempfile
@@ -52,7 +53,7 @@ WORKLOADS = {
     ),
     "cosmoflow": Scaled(
         "tfrecord",
-        {"num_files_train": 128, "record_length_resize": 1505},
+        {"num_files_train": 128, "record_length_stdev": 0, "record_length_resize": 1505},
         batch=1,
         step_ms=140,
         bytes_per_second=30e6,

@@ -26,7 +26,7 @@ def compare_reads(rows, real, ours, samples, *, same_requests=True):
     compare_pattern(rows, real, ours)
     rows.equal("opens per sample", real.counts["open"] / samples, ours.counts["open"] / samples)
     judge = rows.equal if same_requests else rows.differs
-    judge("requests per sample", len(real.requests) / samples, len(ours.requests) / samples)
+    judge("requests per sample", len(real.transfers) / samples, len(ours.transfers) / samples)
 
 
 def test_pytorch_on_npz(slowfs, compare):
@@ -44,7 +44,7 @@ def test_pytorch_on_image_files(slowfs, compare):
         slowfs, "torch_loader", "epoch", batch=16, readers=4, delay=2 * READ_SECONDS
     )
     with compare("PyTorch loader, JPEG") as rows:
-        compare_reads(rows, *traffic, same_requests=False)
+        compare_reads(rows, *traffic)
 
 
 def test_tf_data_on_shards(slowfs, compare):
