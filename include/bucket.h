@@ -8,6 +8,9 @@
 /* Refuses a malformed URL, given as `option`. Makes no request. */
 bool bucket_check_url(const char *option, const char *url, struct fault *fault);
 
+/* The store that the variables name, to describe a run by. NULL if it is malformed. */
+const char *bucket_endpoint(void);
+
 /* Fails unless the store answers, takes the credentials and has the bucket. */
 bool bucket_probe(const char *path, struct fault *fault);
 

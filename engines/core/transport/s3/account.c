@@ -95,15 +95,28 @@ static bool read_credentials(struct s3_account *account, struct fault *fault)
            keep(&account->session_token, variable("AWS_SESSION_TOKEN"), fault);
 }
 
+static const char *endpoint_variable(void)
+{
+    return variable("AWS_ENDPOINT_URL_S3") ? "AWS_ENDPOINT_URL_S3" : "AWS_ENDPOINT_URL";
+}
+
+const char *bucket_endpoint(void)
+{
+    const char *endpoint = variable(endpoint_variable());
+    if (!endpoint)
+        return "AWS";
+    bool is_web = strncmp(endpoint, "http://", 7) == 0 || strncmp(endpoint, "https://", 8) == 0;
+    return is_web && !strpbrk(endpoint, "@?# ") ? endpoint : NULL;
+}
+
 static bool read_endpoint(struct s3_account *account, struct fault *fault)
 {
-    const char *name = variable("AWS_ENDPOINT_URL_S3") ? "AWS_ENDPOINT_URL_S3" : "AWS_ENDPOINT_URL";
+    const char *name = endpoint_variable();
     const char *endpoint = variable(name);
     if (!endpoint)
         return true;
     /* It is not shown, since what is wrong with it may be a password. */
-    if ((strncmp(endpoint, "http://", 7) != 0 && strncmp(endpoint, "https://", 8) != 0) ||
-        strpbrk(endpoint, "@?# "))
+    if (!bucket_endpoint())
         return fail_input(fault, "%s: expected http://host[:port] or https://host[:port]", name);
     account->endpoint = strndup(endpoint, strlen(endpoint) - text_ends_with(endpoint, "/"));
     return account->endpoint || fail_memory(fault);
