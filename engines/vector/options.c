@@ -53,7 +53,8 @@ const struct option_spec vector_option_specs[] = {
     {"ai_queries", OPTION_COUNT, FIELD(queries), .least = 1, .most = 1e15,
      .help = "Queries on this host. Unset: those in ai_query_file, or else 100000"},
     {"ai_concurrency", OPTION_COUNT, FIELD(concurrency), "16", .least = 1, .most = 65536,
-     .help = "Requests in flight per accelerator; with ai_arrival_rate, the most that may be"},
+     .help = "Requests in flight per accelerator; with ai_arrival_rate, the most that may be. "
+             "Unless the job sets it, it rises to the rate times ai_latency_target"},
     {"ai_popularity", OPTION_CHOICE, FIELD(popularity), "uniform", ROLE_SCENARIO,
      .choices = popularity_names, .help = "How often each subject is asked for"},
     {"ai_zipf_exponent", OPTION_NUMBER, FIELD(zipf_exponent), "0.99", ROLE_SCENARIO, .least = 0.01,

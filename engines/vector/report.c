@@ -179,6 +179,11 @@ void vector_report(const struct job *job, const struct tally *tally, struct repo
                     BETTER_LOWER);
     arrivals_report(&vector->arrivals, &tally->latencies[live ? VECTOR_LIVE_QUERY : VECTOR_QUERY],
                     counters[VECTOR_OVERDUE], report);
+    if (report->status == STATUS_FAIL && vector->is_cramped)
+        report_not_comparable(report,
+                              "only %" PRIu64 " queries could be in flight, which may have been "
+                              "the limit: raise ai_concurrency",
+                              vector->in_flight);
     if (live)
         report_ingest(job, tally, report);
     uint64_t fewest = vector->arrivals.rate > 0 ? 1 : FEWEST_ROUNDS * vector->in_flight;
@@ -192,5 +197,5 @@ void vector_report(const struct job *job, const struct tally *tally, struct repo
         report_not_comparable(report, "ai_size changed the data, and so what a query reads");
     cache_share_report(
         report, cache_share(job, counters[VECTOR_PROBED_BYTES], counters[VECTOR_CACHED_BYTES]),
-        !job->fio.direct && !job->fio.invalidate);
+        false);
 }

@@ -3,8 +3,10 @@
 #include "ingest.h"
 #include "numbers.h"
 #include "text.h"
+#include "units.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { DEFAULT_QUERIES = 100000, SMOKE_QUERIES = 100, IN_FLIGHT_MOST = 65536, FEWEST_PLACES = 16 };
 
@@ -36,6 +38,18 @@ static bool check_load(const struct vector *vector, const struct job *job, struc
             settings_refuse(settings, percentile, "without ai_latency_target", fault));
 }
 
+/* Gives a place to every query that is still within the target, unless the job sets a limit. */
+static void count_places(struct vector *vector, const struct job *job)
+{
+    enum { ADDED_UP_TO = 4096 };
+    uint64_t accelerators = job->options.accelerators, *each = &vector->options.concurrency;
+    double wanted = ceil(vector->arrivals.rate * in_seconds(vector->arrivals.latency_target));
+    if (settings_origin(&job->settings, "ai_concurrency") != ORIGIN_JOB)
+        *each = larger(*each, divide_up((uint64_t)fmin(wanted, ADDED_UP_TO), accelerators));
+    vector->in_flight = accelerators * *each;
+    vector->is_cramped = (double)vector->in_flight < wanted;
+}
+
 static bool resolve(struct job *job, struct fault *fault)
 {
     struct vector *vector = job->workload;
@@ -51,11 +65,11 @@ static bool resolve(struct job *job, struct fault *fault)
         request_bytes = larger(request_bytes, index->largest_read);
     }
     count_queries(vector, job);
+    count_places(vector, job);
 
     struct job_needs *needs = &job->needs;
     needs->reads = true;
     needs->writes = vector->segment;
-    vector->in_flight = job->options.accelerators * options->concurrency;
     /* Arrivals queue in their own clone, so a clone with few places would add waits of its own. */
     needs->tasks = vector->arrivals.rate > 0 ? larger(1, vector->in_flight / FEWEST_PLACES)
                                              : vector->in_flight;

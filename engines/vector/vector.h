@@ -29,6 +29,7 @@ struct vector {
     struct index *index;
     struct stored_file documents; /* of no bytes if queries fetch none */
     uint64_t in_flight;           /* on this host, at most */
+    bool is_cramped;              /* queries could miss the target just by waiting for a place */
     uint64_t query_count;         /* on this host; NEVER if the runtime decides */
     struct index *segment;        /* what live mode writes again and again; NULL otherwise */
     char live_folder[PATH_MAX];

@@ -147,6 +147,7 @@ def test_buffered_reads_miss_the_page_cache_unless_it_is_wanted(data):
     evicting = run_fio(job(data, shape, ai_dimensions=64)).record
     keeping = run_fio(job(data, shape, ai_dimensions=64, invalidate=0)).record
     assert evicting["cache_share_percent"] < 5 < 50 < keeping["cache_share_percent"]
+    assert any("came from the client's memory" in reason for reason in keeping["reasons"])
 
 
 def test_arrivals_keep_their_rate_and_pass_a_target_that_is_met(data):
@@ -166,6 +167,15 @@ def test_overload_fails_although_each_search_is_quick(slowfs):
     assert record["status"] == "fail"
     assert record["overdue_requests"] > 250
     assert record["latency"]["query"]["max_ms"] > 3 * record["latency"]["search"]["p50_ms"]
+    assert any("raise ai_concurrency" in reason for reason in record["reasons"])
+
+
+def test_the_default_concurrency_does_not_cap_a_rate_that_storage_can_serve(slowfs):
+    slowfs.delay(read=0.03)
+    load = {"ai_arrival_rate": 200, "ai_latency_target": "500ms", "ai_concurrency": None}
+    record = run_fio(job(slowfs.path, ai_queries=80, ai_beam_width=1, **load)).record
+    assert record["plan"]["concurrency"] == 100
+    assert peak_overlap(reads_of(slowfs, ".index")) > 16
 
 
 LIVE = {
