@@ -11,11 +11,24 @@ from types import SimpleNamespace
 
 from bench.measure import ROUNDS, children_cost, interleave
 from support import dlio
+from support.frameworks import NoInstaller, installation
 from support.runner import run_fio, section
 
 FROM_CACHE = {"invalidate": 0, "ai_step_time": 0, "numjobs": "$ncpus", "ai_epochs": 10}
 # The first of DLIO's epochs starts its workers and warms the cache, and is left out.
 DLIO_EPOCHS = {"epochs": ROUNDS + 2, "computation_time": 0}
+
+
+def needs_dlio(benchmark):
+    def run(table, folder):
+        try:
+            installation()
+        except NoInstaller as reason:
+            print(f"{benchmark.__name__}: skipped, since {reason}")
+        else:
+            benchmark(table, folder)
+
+    return run
 
 
 def process_tree(process):
@@ -81,10 +94,12 @@ def compare_streaming(table, folder, workload, files, links):
         )
 
 
+@needs_dlio
 def bench_resnet50(table, folder):
     compare_streaming(table, folder, "resnet50", files=8, links=4)
 
 
+@needs_dlio
 def bench_cosmoflow(table, folder):
     compare_streaming(table, folder, "cosmoflow", files=400, links=2)
 
@@ -108,6 +123,7 @@ def compare_small_files(table, job, data, what, *, resized_bytes, at_least=None)
         return tree_total(paused.process.pid, "smaps_rollup", "Pss:") * 1024
 
 
+@needs_dlio
 def bench_small_files(table, folder):
     """DLIO's ResNet-50 samples, batch and readers, as npy: the files that it reads most cheaply."""
     job = {"ai_format": "npy", "ai_files": 6400, "ai_sample_size": 114660}
@@ -126,6 +142,7 @@ def bench_small_files(table, folder):
     )
 
 
+@needs_dlio
 def bench_checkpoint(table, folder):
     """One rank saves and syncs a file. Neither side is charged for deleting it."""
     size, mine, theirs = 10**9, folder / "ours", folder / "theirs"

@@ -34,10 +34,14 @@ FROM_PYPI = [
 WITHOUT_DEPENDENCIES = ["dlio-benchmark==2.0.0"]
 
 
+class NoInstaller(Exception):
+    pass
+
+
 def install(prefix):
     installer = next(filter(None, map(shutil.which, INSTALLERS)), None)
     if not installer:
-        raise RuntimeError(
+        raise NoInstaller(
             f"comparing with DLIO and PyTorch needs one of {', '.join(INSTALLERS)} on PATH, "
             f"or FIO_AI_FRAMEWORKS set to an environment with the packages that {__file__} lists"
         )
