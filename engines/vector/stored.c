@@ -39,11 +39,39 @@ static bool render(const void *source, struct rendering *rendering, struct fault
     return true;
 }
 
+static struct file_names names_of(const struct stored_file *file)
+{
+    return (struct file_names){.stem = file->stem, .suffix = file->suffix, .unnumbered = true};
+}
+
+static json_t *versioned(json_t *shape)
+{
+    report_count(shape, "layout_version", LAYOUT_VERSION);
+    return shape;
+}
+
+bool stored_add_missing(const struct stored_file *file, const struct job *job, json_t *shape,
+                        uint64_t *bytes, struct fault *fault)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+    bool found = shape ? layout_folder(job, versioned(shape), folder, fault) : fail_memory(fault);
+    json_decref(shape);
+    if (!found)
+        return false;
+    struct file_names names = names_of(file);
+    uint64_t present = 0;
+    file_names_path(&names, folder, 0, path);
+    if (storage_exists(path) && !storage_file_bytes(path, &present, fault))
+        return false;
+    *bytes += file->bytes - smaller(file->bytes, present);
+    return true;
+}
+
 bool stored_lay_out(struct stored_file *file, struct job *job, json_t *shape, struct fault *fault)
 {
     struct file_family family = {
         .name = file->stem,
-        .names = {.stem = file->stem, .suffix = file->suffix, .unnumbered = true},
+        .names = names_of(file),
         .files = 1,
         .mean_bytes = file->bytes,
         .divisible = true,
@@ -51,8 +79,7 @@ bool stored_lay_out(struct stored_file *file, struct job *job, json_t *shape, st
         .size = size_of,
         .render = render,
     };
-    report_count(shape, "layout_version", LAYOUT_VERSION);
-    if (!layout_dataset(job, shape, &family, 1, &file->dataset, fault))
+    if (!layout_dataset(job, versioned(shape), &family, 1, &file->dataset, fault))
         return false;
     file_names_path(&family.names, file->dataset.folder, 0, file->path);
     return true;

@@ -17,6 +17,10 @@ struct stored_file {
     struct dataset dataset;
 };
 
+/* Adds what a generated file has yet to take on storage. `shape` is consumed. */
+bool stored_add_missing(const struct stored_file *file, const struct job *job, json_t *shape,
+                        uint64_t *bytes, struct fault *fault);
+
 /* Writes what is missing. `shape` is consumed. */
 bool stored_lay_out(struct stored_file *file, struct job *job, json_t *shape, struct fault *fault);
 

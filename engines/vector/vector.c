@@ -2,6 +2,7 @@
 
 #include "ingest.h"
 #include "numbers.h"
+#include "storage.h"
 #include "text.h"
 #include "units.h"
 
@@ -85,20 +86,33 @@ static bool resolve(struct job *job, struct fault *fault)
     return true;
 }
 
-static bool lay_out_documents(struct vector *vector, struct job *job, struct fault *fault)
+static json_t *documents_shape(const struct vector *vector)
 {
-    json_t *shape = json_pack("{s:I}", "document_store_bytes", (json_int_t)vector->documents.bytes);
-    return stored_lay_out(&vector->documents, job, shape, fault);
+    return json_pack("{s:I}", "document_store_bytes", (json_int_t)vector->documents.bytes);
+}
+
+/* Layout checks one file at a time, and the first can take hours to write. */
+static bool check_room(const struct vector *vector, const struct job *job, struct fault *fault)
+{
+    const struct index *index = vector->index;
+    uint64_t bytes = 0;
+    if (index->queries || !vector->documents.bytes || job->objects)
+        return true;
+    return stored_add_missing(&index->file, job, index->shape(index), &bytes, fault) &&
+           stored_add_missing(&vector->documents, job, documents_shape(vector), &bytes, fault) &&
+           (!bytes || storage_check_room(job->fio.directory, bytes, 2, fault));
 }
 
 static bool prepare(struct job *job, struct fault *fault)
 {
     struct vector *vector = job->workload;
     struct index *index = vector->index;
-    return (index->queries ? stored_adopt(&index->file, job, fault)
+    return check_room(vector, job, fault) &&
+           (index->queries ? stored_adopt(&index->file, job, fault)
                            : stored_lay_out(&index->file, job, index->shape(index), fault)) &&
            index->prepare(index, job, fault) &&
-           (!vector->documents.bytes || lay_out_documents(vector, job, fault)) &&
+           (!vector->documents.bytes ||
+            stored_lay_out(&vector->documents, job, documents_shape(vector), fault)) &&
            (!vector->segment || ingest_claim(vector, job, fault));
 }
 

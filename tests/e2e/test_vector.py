@@ -273,6 +273,12 @@ def test_options_that_cannot_apply_are_refused_before_any_writing(data, options,
     assert not list(data.iterdir())
 
 
+def test_no_index_is_written_if_the_documents_would_not_fit(data):
+    run = run_fio(job(data, {"ai_vectors": 100000}, ai_document_size="1g"), check=False)
+    assert "free, and the job needs 107 TB" in run.record["error"]["message"]
+    assert not list(data.iterdir())
+
+
 def test_plans_reproduce_the_published_sizes():
     graph, ivf = (plan_of(name)[0]["plan"] for name in ("rag-graph", "rag-ivf"))
     assert (graph["node_bytes"], graph["node_read_bytes"]) == (532, 4096)
