@@ -167,7 +167,11 @@ def bench_checkpoint(table, folder):
 
     def our_cost(direct):
         """Less that of a tiny save, since fio's start-up would be a large part of it."""
-        tiny, whole = save(4096, direct), save(size, direct)
+        tiny = save(4096, direct)
+        # Pages just freed are far cheaper in a virtual machine. DLIO, which runs next, gets those.
+        if not direct:
+            save(size, direct)
+        whole = save(size, direct)
         return 1e9 * (whole.cpu_seconds - tiny.cpu_seconds) / (whole.bytes - tiny.bytes)
 
     def their_cost():
