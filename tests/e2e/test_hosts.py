@@ -139,6 +139,22 @@ def test_one_slow_host_stalls_the_others_only_in_lock_step(data, slowfs, launch)
     assert bool(apart) != launch.lock_step
 
 
+def test_timed_sections_end_together_and_stages_follow_each_other(data, launch):
+    timed = {"time_based": 1, "runtime": "400ms", "numjobs": 2}
+    text = (
+        small_job(
+            ai_step_time="5ms", ai_au_target=1, ai_checkpoint_steps=5, ai_rank_state="8k", **timed
+        )
+        + small_job("alone", ai_sample_size=999, ai_accelerators=1, **timed)
+        + checkpoints(stonewall=1, ai_accelerators=2)
+    )
+    run = launch([data, data, data], *job_arguments(data, text))
+    train, alone, state = run.result["jobs"]
+    assert run.result["complete"], run.result["reasons"]
+    assert [len(job.get("hosts", [job])) for job in (train, alone, state)] == [3, 1, 2]
+    assert state["started_at"] >= max(host["started_at"] + 0.4 for host in train["hosts"])
+
+
 def test_servers_that_fail_are_named(data):
     def unreachable(folder):
         absent = f"127.0.0.1,{free_port()}"

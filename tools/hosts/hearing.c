@@ -105,6 +105,18 @@ static const char *message_with(const struct launch *launch, const char *words)
     return NULL;
 }
 
+/* By a signal, and not by the news that another host had failed. */
+static bool was_interrupted(const struct launch *launch)
+{
+    size_t index;
+    json_t *record;
+    json_array_foreach (launch->records, index, record) {
+        if (starts_with(text_at(record, "error.message"), "interrupted"))
+            return true;
+    }
+    return false;
+}
+
 void hearing_end(struct hearing *hearing)
 {
     struct launch *launch = hearing->launch;
@@ -122,6 +134,8 @@ void hearing_end(struct hearing *hearing)
     else if (message_with(launch, " disconnected") && !launch->interrupted && hearing->greeted &&
              !hearing->failed)
         launch->failure = json_string("died: its fio server closed the connection");
+    else if (was_interrupted(launch) && !launch->interrupted && !hearing->failed)
+        launch->failure = json_string("something on that host interrupted its fio");
 }
 
 bool hearing_has_stalled(struct hearing *hearing, double timeout)

@@ -139,6 +139,8 @@ void company_part(struct member *member)
     if (!job->peers || member->index)
         return;
     bool arrived = false;
+    /* fio also sets this when the runtime is over. An interruption has left a fault by now. */
+    member->td->terminate = 0;
     while (!has_failed(job) && !member->td->terminate &&
            !peers_passed(job->peers, MEET_END).count) {
         if (!arrived && (arrived = others_have_left(job)))
@@ -148,6 +150,10 @@ void company_part(struct member *member)
         company_pulse(member);
     }
     peers_stop_liaison(job->peers);
-    if (!peers_passed(job->peers, MEET_END).count)
-        peers_abandon(job->peers);
+    if (peers_passed(job->peers, MEET_END).count)
+        return;
+    struct fault fault = {0};
+    fail_interrupted(&fault);
+    crew_stop(job->crew, &fault);
+    peers_abandon(job->peers);
 }
