@@ -16,6 +16,7 @@
 struct io_stats {
     uint64_t bytes[2]; /* by OP_READ and OP_WRITE */
     uint64_t began;    /* what the series count from */
+    uint64_t stopped;  /* from then on it only waited for what was in flight */
     struct series bytes_over_time[2];
     struct histogram latency[OP_KINDS];
     struct histogram lag; /* how long a completion or a due timer may have gone unnoticed */

@@ -30,7 +30,7 @@ struct planner {
     bool (*complete)(struct planner *planner, const struct op *op, struct fault *fault);
     /* Optional. The ramp is over: forget what was measured outside the tally. */
     void (*restart)(struct planner *planner, uint64_t now);
-    /* Optional. The run ended, perhaps early, and nothing is in flight. */
+    /* Optional. The run ended at `now`, perhaps early, and nothing is in flight. */
     void (*finish)(struct planner *planner, uint64_t now);
     /* Files that are still open are closed by the loop. */
     void (*destroy)(struct planner *planner);

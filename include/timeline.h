@@ -63,6 +63,7 @@ struct timeline_totals {
     struct pass_record training, evaluation;
     double au_sum, au_weight; /* for the mean over epochs; an unfinished one weighs less */
     uint64_t longest_epoch_steps;
+    bool ramped; /* the measurement began with batches in hand */
     struct series compute_over_time;
     uint64_t listed;
     struct pass_record epochs[TIMELINE_EPOCHS_LISTED];

@@ -113,8 +113,10 @@ void clone_end(struct clone *clone)
     loop_run(clone->loop);
     if (clone->began) {
         uint64_t ended = host_now();
+        /* Nothing new is asked of storage after the stop, so no stall or wait goes on past it. */
+        uint64_t stopped = larger(clone->began, loop_stats(clone->loop)->stopped);
         if (clone->planner->finish)
-            clone->planner->finish(clone->planner, ended);
+            clone->planner->finish(clone->planner, stopped);
         crew_lock(clone->job->crew);
         add_to_totals(clone, ended, clone->job->totals);
         crew_unlock(clone->job->crew);

@@ -100,6 +100,8 @@ struct loop *loop_create(const struct loop_config *config, struct fault *fault)
 
 void loop_stop(struct loop *loop)
 {
+    if (!loop->stopping)
+        loop->stats.stopped = host_now();
     loop->stopping = true;
     for (struct op *op; (op = op_queue_pop(&loop->held));)
         release_slot(loop, op);

@@ -123,6 +123,8 @@ static bool lead_step(struct saver *saver, uint64_t now, struct fault *fault)
 {
     const struct commit *commit = &saver->order.commit;
     struct rounds *rounds = &saver->shared->rounds;
+    if (saver->step == SNAPSHOT)
+        rounds->current.started = saver->started;
     if (saver->step == BEGIN)
         keeper_begin(&saver->keeper, commit);
     if (saver->step == COMMIT)

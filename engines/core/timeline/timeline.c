@@ -234,6 +234,7 @@ void timeline_restart(struct timeline *timeline, uint64_t now)
         timeline->mark = larger(timeline->mark, now);
         timeline->pass = (struct pass_record){0};
         memset(&timeline->totals, 0, sizeof timeline->totals);
+        timeline->totals.ramped = true;
     }
     crew_unlock(timeline->crew);
 }

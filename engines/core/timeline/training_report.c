@@ -183,6 +183,12 @@ static void judge_utilisation(const struct training *training, const struct job 
                        "too short to judge: AU is %.1f%%, but %.1f%% with each epoch's first step, "
                        "so prefetch may hide slow storage",
                        au, with_first_steps);
+    else if (totals->ramped &&
+             au * (1 - (double)training->schedule.window / (double)totals->training.steps) < target)
+        report_verdict(report, STATUS_INCONCLUSIVE,
+                       "too short to judge: %" PRIu64 " steps, and up to %" PRIu64
+                       " batches were loaded during ramp_time",
+                       totals->training.steps, training->schedule.window);
 }
 
 void training_judge_size(const struct training *training, struct report *report)
@@ -214,6 +220,19 @@ static void judge_cache(const struct training *training, const struct job *job,
                               last);
 }
 
+static void report_checkpoints(const struct training *training, const struct job *job,
+                               uint64_t trained, struct report *report)
+{
+    if (training->checkpoints) {
+        saving_report(&training->saving, job, training_saves(job), trained, report);
+    } else if (training->checkpoint_steps || training->checkpoint_epochs ||
+               training->checkpoint_at_end) {
+        report_line(report, "checkpoints", "none fell due");
+        if (training->saving.write_target)
+            report_verdict(report, STATUS_INCONCLUSIVE, "ai_write_target needs a save to judge");
+    }
+}
+
 void training_report(const struct training *training, const struct job *job, struct report *report)
 {
     const struct timeline_totals *totals = timeline_totals(training_timeline(job));
@@ -243,8 +262,6 @@ void training_report(const struct training *training, const struct job *job, str
                 ratio((double)all->load.samples, seconds), all->load.samples, all->steps,
                 show_seconds(seconds).text, dropped * all->passes_finished);
     report_passes(job, totals, report);
-    if (training->checkpoints)
-        saving_report(&training->saving, job, training_saves(job),
-                      all->elapsed + totals->evaluation.elapsed, report);
+    report_checkpoints(training, job, all->elapsed + totals->evaluation.elapsed, report);
     judge_cache(training, job, totals, report);
 }

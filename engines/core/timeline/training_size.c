@@ -29,6 +29,18 @@ static void shorten_for_smoke(struct training *training)
     training->checkpoint_epochs = smaller(training->checkpoint_epochs, training->epochs);
 }
 
+static bool refuse_unused(const struct training *training, const struct job *job,
+                          struct fault *fault)
+{
+    static const char *const judging[] = {"ai_au_target", NULL};
+    static const char *const evaluating[] = {"ai_eval_files", "ai_eval_batch", "ai_eval_step_time",
+                                             NULL};
+    return (training->step_time ||
+            settings_refuse(&job->settings, judging, "without ai_step_time", fault)) &&
+           (training->eval_every ||
+            settings_refuse(&job->settings, evaluating, "without ai_eval_every", fault));
+}
+
 bool training_check(struct training *training, const struct job *job, struct fault *fault)
 {
     const struct job_options *options = &job->options;
@@ -53,7 +65,7 @@ bool training_check(struct training *training, const struct job *job, struct fau
         training->eval_step_time = training->step_time;
     if (job->smoke)
         shorten_for_smoke(training);
-    return true;
+    return refuse_unused(training, job, fault);
 }
 
 static double hosts_of(const struct job *job)
