@@ -144,6 +144,8 @@ def searched(best):
         ({}, {"setup": {"transport": "other"}}, [], 2),
         ({}, {"setup": {"accelerators": 2}}, [], 2),
         (searched(8), searched(9) | {"setup": {"accelerators": 9}}, [], 0),
+        ({}, {"setup": {"invalidate": False}}, [], 2),
+        (searched(8), searched(8) | {"setup": {"options": {"ai_size": "1g"}}}, [], 2),
         (searched(8), searched(7), [], 1),
         (searched(8), {}, [], 2),
     ],

@@ -224,6 +224,7 @@ def test_the_command_runs_keeps_secrets_and_cleans_only_its_own(bucket, data):
     assert run_fio_ai("doctor", "--dir", url, env=bucket.env).status == 0
     done = run_job(data, small_job(), "--size", "smoke", directory=url, env=bucket.env)
     assert (done.status, done.result["jobs"][0]["s3"]["retries"]) == (0, 0)
+    assert done.result["system"]["storage"][0]["endpoint"] == bucket.env["AWS_ENDPOINT_URL"]
     said = done.stdout + done.stderr + "".join(file.read_text() for file in data.glob("out/*.*"))
     assert KEY_ID not in said
     assert SECRET not in said

@@ -26,6 +26,8 @@ static const struct likeness {
     {"setup.workload_hash", "workload hash", false},
     {"setup.transport", "transport", false},
     {"setup.direct", "direct", false},
+    {"setup.invalidate", "invalidate", false},
+    {"plan.concurrency", "queries in flight", true},
     {"setup.accelerators", "accelerators", true},
     {"setup.world", "ai_world", true},
     {"lock_step", "lock-step", false},
@@ -86,6 +88,10 @@ static bool check_alike(const json_t *base, const json_t *new, struct fault *fau
                 !check_likeness(&likenesses[at], job, other, fault))
                 return false;
         }
+        /* A search's data size follows the load that it found, unless the user fixed it. */
+        static const struct likeness fixed_size = {"setup.options.ai_size", "--size", false};
+        if (searched && !check_likeness(&fixed_size, job, other, fault))
+            return false;
     }
     return true;
 }

@@ -222,8 +222,12 @@ static void make_paths_absolute(json_t *section)
     const char *profile = text_at(section, "ai_profile");
     if (!shipped_find(shipped_profiles, profile) && realpath(profile, path))
         section_set(section, "ai_profile", path);
-    if (*text_at(section, "ai_dataset") != '/' && realpath(text_at(section, "ai_dataset"), path))
-        section_set(section, "ai_dataset", path);
+    static const char *const inputs[] = {"ai_dataset", "ai_query_file", "ai_ground_truth",
+                                         "ai_model", NULL};
+    for (const char *const *option = inputs; *option; option++) {
+        if (*text_at(section, *option) != '/' && realpath(text_at(section, *option), path))
+            section_set(section, *option, path);
+    }
     if (section_directory(section, given) && *given != '/' && realpath(given, path))
         set_directory(section, path);
 }

@@ -3,6 +3,7 @@
 
 #include "../job/job_file.h"
 #include "../values.h"
+#include "bucket.h"
 #include "host.h"
 #include "numbers.h"
 #include "storage.h"
@@ -130,6 +131,8 @@ static json_t *describe_storage(const char *directory)
     struct stat status;
     struct statvfs space;
     json_t *storage = json_pack("{s:o}", "directory", json_text(directory));
+    if (storage_is_url(directory))
+        report_text(storage, "endpoint", bucket_endpoint());
     if (storage_is_url(directory) || !realpath(directory, path) || stat(path, &status) != 0)
         return storage;
     dev_t device = status.st_dev;
