@@ -130,6 +130,12 @@ uint64_t job_buffer_bytes(const struct job *job);
 /* Waits until no other run on this host holds the folder. For storage_unlock; -1 on a fault. */
 int job_lock_folder(const struct job *job, const char *folder, struct fault *fault);
 
+/* Whether the job file sets an option, rather than the profile or the default. */
+static inline bool job_sets(const struct job *job, const char *option)
+{
+    return settings_origin(&job->settings, option) == ORIGIN_JOB;
+}
+
 /* `bs` if it was set, else the workload's own request size. */
 uint64_t job_request_bytes(const struct job *job, uint64_t natural);
 

@@ -30,6 +30,9 @@ enum op_kind {
     OP_KINDS,
 };
 
+/* OP_EVICT skips pages that its range covers only in part; this is the largest page in use. */
+#define EVICTION_GRAIN UINT64_C(65536)
+
 enum open_flag {
     OPEN_WRITE = 1 << 0,  /* for reading too; never through a symbolic link */
     OPEN_CREATE = 1 << 1, /* an existing file keeps its content */

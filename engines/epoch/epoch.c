@@ -63,8 +63,7 @@ static bool adopt_set(const struct epoch *epoch, const struct job *job, struct s
 {
     set->samples_per_file = epoch->training.samples_per_file;
     set->record_bytes = epoch->training.sample_size;
-    set->checks_npz =
-        epoch->format != FORMAT_RAW || settings_origin(&job->settings, "ai_format") != ORIGIN_JOB;
+    set->checks_npz = epoch->format != FORMAT_RAW || !job_sets(job, "ai_format");
     return samples_adopt(set, fault);
 }
 

@@ -8,9 +8,6 @@
 enum { UNOPENED = -1, OPENING = -2 };
 enum { NUMPY_FIRST_BYTES = 4096, ZIP_END_BYTES = 22, TAG_ZIP_END = 1 };
 
-/* Eviction skips pages that a range covers only in part; this is the largest page in use. */
-#define EVICTION_GRAIN (64 * KIB)
-
 bool reader_pool_init(struct reader_pool *pool, const struct sample_set *const sets[2],
                       struct fault *fault)
 {

@@ -72,7 +72,7 @@ static void shrink_to_smoke(struct kvcache *cache, const struct job *job)
 static void scale_to_size(struct kvcache *cache, const struct job *job)
 {
     double users = (double)cache->all_users * (double)job->size_bytes / (double)cache->capacity;
-    if (settings_origin(&job->settings, "ai_users") != ORIGIN_JOB && users < USERS_MOST + 1)
+    if (!job_sets(job, "ai_users") && users < USERS_MOST + 1)
         cache->all_users = larger((uint64_t)users, smaller(cache->all_users, cache->workers));
     cache->capacity = job->size_bytes;
 }

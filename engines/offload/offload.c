@@ -99,7 +99,7 @@ static void plan_schedule(struct offload *offload, const struct job *job)
     /* Prefetch and write-behind hide a few visits' I/O, and training's phases differ. */
     offload->fewest_visits = larger(WINDOWS_JUDGED * (offload->prefetch + 1),
                                     offload->tour.trains ? tour_reads(&offload->tour) : 0);
-    if (job->size_bytes && settings_origin(&job->settings, "ai_steps") != ORIGIN_JOB)
+    if (job->size_bytes && !job_sets(job, "ai_steps"))
         steps = larger(steps, divide_up(offload->fewest_visits, tour_reads(&offload->tour)));
     uint64_t visits = smaller(ENDLESS, multiply_capped(steps, tour_reads(&offload->tour)));
     uint64_t visit_time = (uint64_t)ceil((double)offload->step_time / offload->visits_per_step);

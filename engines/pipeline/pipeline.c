@@ -114,9 +114,6 @@ void pipeline_judge_bandwidth(const struct job *job, uint64_t bytes, struct repo
 static void report(const struct job *job, const struct tally *tally, struct report *report)
 {
     const uint64_t *counters = tally->counters;
-    char nonce[17];
-    snprintf(nonce, sizeof nonce, "%016" PRIx64, job->nonce);
-    report_text(report->metrics, "nonce", nonce);
     stage_of(job)->report(job, tally, report);
 
     double operations = ratio((double)counters[COUNTER_FILE_OPERATIONS], report->seconds);

@@ -35,11 +35,6 @@ const struct option_spec preprocess_option_specs[] = {
     {0},
 };
 
-static bool job_sets(const struct job *job, const char *option)
-{
-    return settings_origin(&job->settings, option) == ORIGIN_JOB;
-}
-
 uint64_t preprocess_shard_number(const struct job *job, uint64_t own_shard)
 {
     const struct job_options *options = &job->options;

@@ -13,9 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Eviction skips pages that a range covers only in part; this is the largest page in use. */
-#define EVICTION_GRAIN (64 * KIB)
-
 enum source_stage {
     SOURCE_CLOSED,
     SOURCE_OPEN,

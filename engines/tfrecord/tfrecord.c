@@ -25,11 +25,6 @@ static const struct option_spec streaming_option_specs[] = {
     {0},
 };
 
-static bool job_sets(const struct job *job, const char *option)
-{
-    return settings_origin(&job->settings, option) == ORIGIN_JOB;
-}
-
 /* Where the suite chooses the number of shards, every accelerator gets as many. */
 static void fit_shards_to_streams(struct training *training, const struct job *job)
 {

@@ -108,7 +108,7 @@ static bool open_index(struct vector *vector, const struct job *job, struct faul
 {
     const char *path = job->options.dataset;
     struct index_options options = vector->asked;
-    if (settings_origin(&job->settings, "ai_element") != ORIGIN_JOB)
+    if (!job_sets(job, "ai_element"))
         options.element = vector->queries.element;
     if (settings_origin(&job->settings, "ai_probes") == ORIGIN_DEFAULT)
         options.probes = 0;
@@ -135,7 +135,7 @@ static bool resolve_existing(struct vector *vector, const struct job *job, struc
                                              "ai_list_spread", NULL};
     struct vector_options *options = &vector->options;
     size_t most_bytes = job->memory_bytes / 4;
-    bool typed = settings_origin(&job->settings, "ai_element") == ORIGIN_JOB;
+    bool typed = job_sets(job, "ai_element");
     if (job->options.verify)
         return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (!options->query_file)

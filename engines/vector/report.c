@@ -146,9 +146,6 @@ static void report_ingest(const struct job *job, const struct tally *tally, stru
     uint64_t documents = tally->counters[VECTOR_INGESTED_BYTES] / vector->options.document_bytes;
     uint64_t segments = tally->counters[VECTOR_SEGMENTS];
     double rate = ratio((double)documents, in_seconds(time));
-    char nonce[17];
-    snprintf(nonce, sizeof nonce, "%016" PRIx64, job->nonce);
-    report_text(report->metrics, "nonce", nonce);
     report_count(report->metrics, "ingested_documents", documents);
     report_number(report->metrics, "ingested_documents_per_second", rate);
     report_number(report->metrics, "ingest_lag_seconds", in_seconds(lag));

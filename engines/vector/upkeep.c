@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* Eviction skips pages that a range covers only in part; this is the largest page in use. */
-#define EVICTION_GRAIN (64 * KIB)
-
 bool upkeep_init(struct upkeep *upkeep, const struct job *job, struct tally *tally)
 {
     const struct vector *vector = job->workload;

@@ -45,7 +45,7 @@ static void count_places(struct vector *vector, const struct job *job)
     enum { ADDED_UP_TO = 4096 };
     uint64_t accelerators = job->options.accelerators, *each = &vector->options.concurrency;
     double wanted = ceil(vector->arrivals.rate * in_seconds(vector->arrivals.latency_target));
-    if (settings_origin(&job->settings, "ai_concurrency") != ORIGIN_JOB)
+    if (!job_sets(job, "ai_concurrency"))
         *each = larger(*each, divide_up((uint64_t)fmin(wanted, ADDED_UP_TO), accelerators));
     vector->in_flight = accelerators * *each;
     vector->is_cramped = (double)vector->in_flight < wanted;

@@ -50,9 +50,9 @@ static json_t *describe_setup(const struct job *job)
     char hash[17], seed[21];
     snprintf(hash, sizeof hash, "%016" PRIx64, workload_hash(job));
     snprintf(seed, sizeof seed, "%" PRIu64, fio->seed);
-    json_t *setup =
-        json_pack("{s:s, s:s?, s:s, s:s, s:b}", "version", FIO_AI_VERSION, "fio_version",
-                  fio->fio_version, "workload_hash", hash, "seed", seed, "direct", fio->direct);
+    json_t *setup = json_pack("{s:s, s:s?, s:s, s:s, s:b, s:b}", "version", FIO_AI_VERSION,
+                              "fio_version", fio->fio_version, "workload_hash", hash, "seed", seed,
+                              "direct", fio->direct, "invalidate", fio->invalidate);
     report_text(setup, "directory", fio->directory);
     report_text(setup, "transport", job->depth ? transport_names[job->transport] : NULL);
     report_count(setup, "clones", job_working_clones(job));
@@ -145,6 +145,10 @@ static void report_run(const struct job *job, struct report *report)
     }
     for (unsigned slot = 0; engine->counters && engine->counters[slot]; slot++)
         report_count(report->metrics, engine->counters[slot], totals->tally.counters[slot]);
+    char nonce[17];
+    snprintf(nonce, sizeof nonce, "%016" PRIx64, job->nonce);
+    if (job->needs.writes)
+        report_text(report->metrics, "nonce", nonce);
     engine->report(job, &totals->tally, report);
     for (unsigned slot = 0; engine->latencies && engine->latencies[slot]; slot++)
         report_latency(report, engine->latencies[slot], &totals->tally.latencies[slot]);

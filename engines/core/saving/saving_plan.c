@@ -34,11 +34,6 @@ const struct option_spec saving_option_specs[] = {
     {0},
 };
 
-static bool job_sets(const struct job *job, const char *option)
-{
-    return settings_origin(&job->settings, option) == ORIGIN_JOB;
-}
-
 static bool refuse_table(const struct job *job, const struct option_spec *specs,
                          const char *const *spared, const char *when, struct fault *fault)
 {

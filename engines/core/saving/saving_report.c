@@ -52,9 +52,6 @@ void saving_report(const struct saving *saving, const struct job *job,
                    const struct saving_shared *shared, uint64_t trained, struct report *report)
 {
     const struct rounds *rounds = &shared->rounds;
-    char nonce[17];
-    snprintf(nonce, sizeof nonce, "%016" PRIx64, job->nonce);
-    report_text(report->metrics, "nonce", nonce);
     report_text(report->metrics, "checkpoint_folder", saving->store.folder);
     rounds_report(rounds, job, &(struct round_names){"checkpoints", "save", true}, report);
     double unfinished = in_seconds(unfinished_time(job, rounds));

@@ -208,7 +208,7 @@ static void judge_cache(const struct training *training, const struct job *job,
     training_judge_size(training, report);
     if (!caching || !totals->listed)
         return;
-    if (job->size_bytes || settings_origin(&job->settings, "ai_files") == ORIGIN_JOB ||
+    if (job->size_bytes || job_sets(job, "ai_files") ||
         !training_assumes_real_memory(training, job))
         report_not_comparable(report,
                               "the dataset is not ai_cache_ratio times the clients' memory");

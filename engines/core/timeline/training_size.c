@@ -11,11 +11,6 @@ enum { RULE_STEPS = 500, RULE_MEMORIES = 5, SMOKE_STEPS = 6, SMOKE_EPOCHS = 2, S
 #define FILES_MOST UINT64_C(1000000000)
 #define SMOKE_STEP_TIME (10 * MILLISECOND)
 
-static bool job_sets(const struct job *job, const char *option)
-{
-    return settings_origin(&job->settings, option) == ORIGIN_JOB;
-}
-
 static void shorten_for_smoke(struct training *training)
 {
     training->batch = smaller(training->batch, SMOKE_BATCH);
