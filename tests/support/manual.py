@@ -2,7 +2,7 @@
 
 import re
 
-from support.runner import ROOT, plan_of, run_fio_ai
+from support.runner import ROOT, run_fio, run_fio_ai, with_option
 
 OPTIONS = """\
 # Options
@@ -17,7 +17,8 @@ CATALOGUE = """\
 # The job catalogue
 
 Each published figure stands beside what its job demands of storage as shipped: with its own number
-of accelerators, at full size, if it never waits. "Flat out" jobs take all that storage gives. A job
+of accelerators, at full size, if it never waits. A checkpoint's demand is its size over the time
+between saves. "Flat out" jobs take all that storage gives. A job
 file's header cites its sources, and names the space it needs and every assumption. `fio-ai plan`
 shows the figures for your host. Results derived from MLPerf Storage's published parameters are not
 MLPerf results.
@@ -49,18 +50,23 @@ def demand_of(record):
         ]
         if plan[key]
     ]
-    kind = setup["options"].get("ai_accel_type")
-    ranks = f" by {setup['accelerators']} x {kind}" if kind and rates else ""
+    kind, count = setup["options"].get("ai_accel_type"), setup["accelerators"]
+    ranks = f" by {count} x {kind or 'accelerator'}" if rates and (kind or count > 1) else ""
     sizes = [
         f"{in_units(plan[key])} {words}"
-        for key, words in [("documented_bytes", "of data"), ("checkpoint_bytes", "per checkpoint")]
+        for key, words in [
+            ("documented_bytes", "of data before the sizing rule"),
+            ("checkpoint_bytes", "per checkpoint"),
+        ]
         if plan.get(key)
     ]
     return ", ".join([" and ".join(rates) + ranks or "flat out", *sizes])
 
 
 def catalogue_row(path):
-    records = plan_of(path.stem)
+    # The same on every host, though the sizing rule looks at its memory.
+    text = re.sub(r"(epoch|tfrecord)\.so\n", r"\g<0>ai_client_memory=16g\n", path.read_text())
+    records = run_fio(with_option(text, "ai_plan=1"), env={"AI_DIR": ROOT}).records
     demands = [f"{r['name']}: " * (len(records) > 1) + demand_of(r) for r in records]
     engines = ", ".join(dict.fromkeys(record["engine"] for record in records))
     figure = header_field(path.read_text(), "Figure")
