@@ -10,6 +10,8 @@ from support.hosts import finish, job_arguments, mpi_is_missing, under_mpi
 from support.runner import environment, fio_command, section
 
 STEPS = 30
+# Hosts that share a core would measure their wait for it.
+HOSTS = min(4, max(2, os.cpu_count()))
 
 
 def bench_step_barrier(table, folder):
@@ -26,10 +28,10 @@ def bench_step_barrier(table, folder):
 
     for prefetch, what in [(2, "loaders ahead"), (0, "every step waits")]:
         alone, together = interleave(
-            lambda p=prefetch: utilisation(p, 1), lambda p=prefetch: utilisation(p, 4)
+            lambda p=prefetch: utilisation(p, 1), lambda p=prefetch: utilisation(p, HOSTS)
         )
         table.figure(
-            f"barrier of 4 hosts at a 50 ms step, {what}: AU lost",
+            f"barrier of {HOSTS} hosts at a 50 ms step, {what}: AU lost",
             alone - together,
             "points",
             at_most=1,

@@ -3,8 +3,10 @@
 import json
 import signal
 import subprocess
+import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -28,13 +30,13 @@ from support.runner import BUILD, environment, run_fio_ai, section
 pytestmark = pytest.mark.peer
 
 
-def side_by_side(data, *scenarios):
-    """fio's server sleeps for most of a short run, so scenarios share the time."""
-    folders = [data / scenario.__name__ for scenario in scenarios]
-    for folder in folders:
-        folder.mkdir()
-    with ThreadPoolExecutor(len(scenarios)) as pool:
-        list(pool.map(lambda scenario, folder: scenario(folder), scenarios, folders))
+SCENARIOS = []
+
+
+def scenario(function):
+    """A test that mostly waits, as fio's server does, and so runs beside the others of its kind."""
+    SCENARIOS.append(function)
+    return function
 
 
 def checkpoints(**options):
@@ -102,7 +104,7 @@ def test_uneven_hosts_share_the_layout_and_read_each_sample_once(data, slowfs, l
 
 @pytest.mark.timing
 def test_a_checkpoint_lasts_as_long_as_its_slowest_host(data, slowfs, launch):
-    slowfs.delay(write=0.1)
+    slowfs.delay(write=0.05)
     text = checkpoints(ai_saves=2, ai_accelerators=2)
     run = launch([slowfs.backing, slowfs.path], *job_arguments(data, text, directory=OWN_FOLDER))
     job, (quick, slow) = run.job, run.job["hosts"]
@@ -111,7 +113,7 @@ def test_a_checkpoint_lasts_as_long_as_its_slowest_host(data, slowfs, launch):
     assert job["save_bytes"] == quick["save_bytes"] + slow["save_bytes"]
     for save in job["checkpoints"]:
         assert save["slowest_rank"] == 1
-        assert save["seconds"] >= save["slowest_rank_seconds"] >= 0.1
+        assert save["seconds"] >= save["slowest_rank_seconds"] >= 0.05
         assert save["bytes_per_second"] == pytest.approx(save["bytes"] / save["seconds"])
     # The quick host starts its second save only when the slow one has ended the first.
     assert quick["checkpoints"][1]["start_seconds"] >= job["checkpoints"][0]["seconds"]
@@ -126,8 +128,8 @@ def test_a_checkpoint_lasts_as_long_as_its_slowest_host(data, slowfs, launch):
 
 @pytest.mark.timing
 def test_one_slow_host_stalls_the_others_only_in_lock_step(data, slowfs, launch):
-    slowfs.delay(read=0.1)
-    options = {"ai_files": 16, "ai_readers": 1, "ai_step_time": "25ms", "direct": 1}
+    slowfs.delay(read=0.04)
+    options = {"ai_files": 16, "ai_readers": 1, "ai_step_time": "10ms", "direct": 1}
     arguments = job_arguments(data, small_job(**options), directory=OWN_FOLDER)
     run = launch([slowfs.backing, slowfs.path], *arguments)
     job, (quick, slow) = run.job, run.job["hosts"]
@@ -139,7 +141,7 @@ def test_one_slow_host_stalls_the_others_only_in_lock_step(data, slowfs, launch)
     assert bool(apart) != launch.lock_step
 
 
-def test_timed_sections_end_together_and_stages_follow_each_other(data, launch):
+def test_timed_sections_end_together_and_stages_follow_each_other(data):
     timed = {"time_based": 1, "runtime": "400ms", "numjobs": 2}
     text = (
         small_job(
@@ -148,84 +150,103 @@ def test_timed_sections_end_together_and_stages_follow_each_other(data, launch):
         + small_job("alone", ai_sample_size=999, ai_accelerators=1, **timed)
         + checkpoints(stonewall=1, ai_accelerators=2)
     )
-    run = launch([data, data, data], *job_arguments(data, text))
+    run = finish(data, under_mpi([data] * 3, *job_arguments(data, text)))
     train, alone, state = run.result["jobs"]
     assert run.result["complete"], run.result["reasons"]
     assert [len(job.get("hosts", [job])) for job in (train, alone, state)] == [3, 1, 2]
     assert state["started_at"] >= max(host["started_at"] + 0.4 for host in train["hosts"])
 
 
-def test_servers_that_fail_are_named(data):
-    def unreachable(folder):
-        absent = f"127.0.0.1,{free_port()}"
-        with servers({}) as (host,):
-            arguments = job_arguments(folder, small_job())
-            run = finish(folder, on_servers(folder, [host, absent], *arguments))
-        assert run.status == 3
-        assert_failed(run.result, absent, "unreachable")
-
-    def other_directory(folder):
-        (folder / "other").mkdir()
-        with servers({"folder": folder}, {"folder": folder / "other"}) as hosts:
-            arguments = job_arguments(folder, small_job(), directory=OWN_FOLDER)
-            run = finish(folder, on_servers(folder, hosts, *arguments, "--host-timeout", 2))
-        assert_failed(run.result, hosts[1].name, "same directory")
-        assert not list(folder.rglob("train"))
-
-    def other_version(folder):
-        version = run_fio_ai("--version").stdout.split()[1].encode()
-        engine = (BUILD / "lib/libfio-ai-epoch.so").read_bytes()
-        changed = engine.replace(version + b"\0", b"9" + version[1:] + b"\0")
-        (folder / "libfio-ai-epoch.so").write_bytes(changed)
-        with servers({}, {"LD_LIBRARY_PATH": folder}) as hosts:
-            run = finish(folder, on_servers(folder, hosts, *job_arguments(folder, small_job())))
-        assert_failed(run.result, hosts[1].name, "version 9.")
-
-    def no_engine(folder):
-        (folder / "libfio-ai-epoch.so").write_text("damaged")
-        with servers({}, {"LD_LIBRARY_PATH": folder}) as hosts:
-            run = finish(folder, on_servers(folder, hosts, *job_arguments(folder, small_job())))
-        assert_failed(run.result, hosts[1].name, "libfio-ai-epoch.so")
-
-    def disturb(folder, number, words):
-        with servers({}, {}) as hosts:
-            arguments = job_arguments(folder, endless_job(), "--host-timeout", 2)
-            with training(folder, on_servers(folder, hosts, *arguments)) as command:
-                hosts[1].signal(number)
-                assert command.wait(60) == 3
-            wait_until(lambda: len(family_of(hosts[0].process.pid)) <= 3)
-        assert_failed(read_result(folder / "out"), hosts[1].name, words)
-
-    def dies(folder):
-        disturb(folder, signal.SIGKILL, "died")
-
-    def stalls(folder):
-        disturb(folder, signal.SIGSTOP, "stalled")
-
-    side_by_side(data, unreachable, other_directory, other_version, no_engine, dies, stalls)
+@scenario
+def a_server_is_unreachable(folder):
+    absent = f"127.0.0.1,{free_port()}"
+    with servers({}) as (host,):
+        arguments = job_arguments(folder, small_job())
+        run = finish(folder, on_servers(folder, [host, absent], *arguments))
+    assert run.status == 3
+    assert_failed(run.result, absent, "unreachable")
 
 
-@pytest.mark.parametrize(
-    ("number", "words"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stalled")]
-)
-def test_a_task_whose_job_dies_or_stalls_is_named(data, number, words):
-    arguments = job_arguments(data, endless_job(), "--host-timeout", 2)
-    with training(data, under_mpi([data, data], *arguments)) as command:
-        signal_all(clones_of_task(command.pid, 1)[1:], number)
-        assert command.wait(60) == 3
-    assert_failed(read_result(data / "out"), "(task 1)", words)
+@scenario
+def a_server_sees_another_directory(folder):
+    (folder / "other").mkdir()
+    with servers({"folder": folder}, {"folder": folder / "other"}) as hosts:
+        arguments = job_arguments(folder, small_job(), directory=OWN_FOLDER)
+        run = finish(folder, on_servers(folder, hosts, *arguments, "--host-timeout", 2))
+    assert_failed(run.result, hosts[1].name, "same directory")
+    assert not list(folder.rglob("train"))
 
 
-def clones_of_task(launcher, task):
-    """The clones of the fio that runs a task's job, after the survey."""
+@scenario
+def a_server_has_another_version(folder):
+    version = run_fio_ai("--version").stdout.split()[1].encode()
+    engine = (BUILD / "lib/libfio-ai-epoch.so").read_bytes()
+    changed = engine.replace(version + b"\0", b"9" + version[1:] + b"\0")
+    (folder / "libfio-ai-epoch.so").write_bytes(changed)
+    with servers({}, {"LD_LIBRARY_PATH": folder}) as hosts:
+        run = finish(folder, on_servers(folder, hosts, *job_arguments(folder, small_job())))
+    assert_failed(run.result, hosts[1].name, "version 9.")
+
+
+@scenario
+def a_server_cannot_load_the_engine(folder):
+    (folder / "libfio-ai-epoch.so").write_text("damaged")
+    with servers({}, {"LD_LIBRARY_PATH": folder}) as hosts:
+        run = finish(folder, on_servers(folder, hosts, *job_arguments(folder, small_job())))
+    assert_failed(run.result, hosts[1].name, "libfio-ai-epoch.so")
+
+
+def disturb_server(folder, number, words):
+    with servers({}, {}) as hosts:
+        arguments = job_arguments(folder, endless_job(), "--host-timeout", 2)
+        with training(folder, on_servers(folder, hosts, *arguments)) as command:
+            hosts[1].signal(number)
+            assert command.wait(60) == 3
+        wait_until(lambda: len(family_of(hosts[0].process.pid)) <= 3)
+    assert_failed(read_result(folder / "out"), hosts[1].name, words)
+
+
+@scenario
+def a_server_dies(folder):
+    disturb_server(folder, signal.SIGKILL, "died")
+
+
+@scenario
+def a_server_freezes(folder):
+    disturb_server(folder, signal.SIGSTOP, "stalled")
+
+
+def processes_of_task(launcher, task):
+    """Its fio-ai, its fio, and that one's clones."""
     for pid in family_of(launcher)[1:]:
-        try:
-            variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-        except OSError:
-            continue
-        if b"PMIX_RANK=%d" % task in variables and any(b"FIO_AI_LINKS" in v for v in variables):
-            return family_of(pid)[1:]
+        with suppress(OSError):
+            if b"PMIX_RANK=%d" % task in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                return family_of(pid)
     return []
+
+
+def disturb_task(folder, process, number, words):
+    arguments = job_arguments(folder, endless_job(), "--host-timeout", 2)
+    with training(folder, under_mpi([folder, folder], *arguments)) as command:
+        family = processes_of_task(command.pid, 1)
+        signal_all([family[process]], number)
+        assert command.wait(60) == 3
+    assert_failed(read_result(folder / "out"), "(task 1)", words)
+
+
+@scenario
+def a_job_of_a_task_dies(folder):
+    disturb_task(folder, -1, signal.SIGKILL, "died")
+
+
+@scenario
+def a_job_of_a_task_freezes(folder):
+    disturb_task(folder, -1, signal.SIGSTOP, "stalled")
+
+
+@scenario
+def a_task_freezes(folder):
+    disturb_task(folder, 0, signal.SIGSTOP, "stalled")
 
 
 def test_search_and_compare_across_hosts(data):
@@ -245,7 +266,8 @@ def test_search_and_compare_across_hosts(data):
     assert "lock-step" in refused.stderr
 
 
-def test_hosts_agree_on_the_sizing_rule_though_their_memory_differs(data):
+@scenario
+def hosts_agree_on_the_sizing_rule_though_their_memory_differs(data):
     preload = BUILD / "tests/libraries/half_memory.so"
     text = small_job(ai_files=None, ai_sample_size="1m", ai_plan=1, ai_accelerators=3)
     with servers({}, {}, {"LD_PRELOAD": preload}) as hosts:
@@ -256,7 +278,8 @@ def test_hosts_agree_on_the_sizing_rule_though_their_memory_differs(data):
         assert entry["plan"]["dataset_bytes"] == pytest.approx(5 * (first + smaller), abs=2**20)
 
 
-def test_plain_fio_clients_meet_and_their_records_merge(data):
+@scenario
+def plain_fio_clients_meet_and_their_records_merge(data):
     def part(host):
         ranks = {"ai_world": 3, "ai_first_rank": host, "ai_hosts": 3, "ai_host": host}
         path = data / f"{host}.fio"
@@ -278,6 +301,20 @@ def test_plain_fio_clients_meet_and_their_records_merge(data):
             path.unlink()
     assert run_fio_ai("report", data / "r", "--out", data / "out").status == 3
     assert_failed(read_result(data / "out"), "ai_host=2", "no record")
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    with (
+        tempfile.TemporaryDirectory(dir=BUILD / "tests") as parent,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        yield {each: pool.submit(each, Path(tempfile.mkdtemp(dir=parent))) for each in SCENARIOS}
+
+
+@pytest.mark.parametrize("each", SCENARIOS)
+def test_scenario(outcomes, each):
+    outcomes[each].result()
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ bool agent_start(struct agent *agent, const struct order *order, const char *ser
                  struct fault *fault)
 {
     char client[NAME_MAX + 32];
-    int far_ends[AGENT_LINKS_MOST];
+    int far_ends[AGENT_LINKS_MOST] = {0};
     const char *text = after(order->data);
     json_t *environment = json_object();
     for (const char *name = after(text); name < order->data + order->bytes;

@@ -40,6 +40,7 @@ struct drive {
     struct driven *hosts;
     size_t joint_count;
     struct joint joints[AGENT_LINKS_MOST];
+    struct standing *standings; /* of all the joints */
     uint64_t stopped_at, pinged_at;
 };
 
@@ -191,11 +192,16 @@ static bool make_joints(struct drive *drive, const json_t *job, struct fault *fa
             return fail_input(fault, "under MPI, a job may have %d sections", AGENT_LINKS_MOST);
         struct joint *joint = &drive->joints[link - 1];
         size_t hosts = strtoul(text_at(section, "ai_hosts"), NULL, 10);
-        if (!(joint->standings = calloc(hosts, sizeof *joint->standings)))
-            return fail_memory(fault);
+        if (hosts > drive->count)
+            return fail_input(fault, "ai_link is set by the fio-ai command alone: remove it");
         joint->hosts = hosts;
         drive->joint_count = larger(drive->joint_count, link);
     }
+    if (drive->joint_count &&
+        !(drive->standings = calloc(drive->joint_count * drive->count, sizeof *drive->standings)))
+        return fail_memory(fault);
+    for (index = 0; index < drive->joint_count; index++)
+        drive->joints[index].standings = drive->standings + index * drive->count;
     return true;
 }
 
@@ -270,8 +276,7 @@ bool fleet_launch(const json_t *fleet, const json_t *jobs, const char *label,
     bool signalled = supervise(&drive, signals);
     for (size_t index = 0; index < drive.count; index++)
         agent_release(&drive.hosts[index].agent);
-    for (size_t index = 0; index < drive.joint_count; index++)
-        free(drive.joints[index].standings);
+    free(drive.standings);
     display_close(&display);
     free(drive.hosts);
     if (signals >= 0)

@@ -118,7 +118,7 @@ static bool refuse_absence(const struct peers *peers, struct fault *fault)
     if (job->options.host)
         return fail_io(fault, ETIMEDOUT,
                        "this host does not see the same directory as the first: that one's files "
-                       "did not appear in %s within %s",
+                       "did not appear in %s within %s, or another run has replaced them",
                        peers->board->folder, waited.text);
     return fail_io(fault, ETIMEDOUT,
                    "ai_host=%" PRIu64
