@@ -16,3 +16,6 @@ $(MPI_PLUGIN): $(call objects_of,$(MPI_SOURCE))
 	@echo "link $@"
 	@$(LINK) -shared $^ $(shell pkg-config --libs $(MPI_PACKAGE)) -o $@
 endif
+
+# It is preloaded into the shell that starts fio, before any sanitizer's runtime.
+$(BUILD)/tests/libraries/half_memory.so $(BUILD)/obj/tests/libraries/half_memory.o: SANITIZING :=

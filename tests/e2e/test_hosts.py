@@ -16,7 +16,6 @@ from support.hosts import (
     OWN_FOLDER,
     family_of,
     finish,
-    free_port,
     job_arguments,
     on_servers,
     servers,
@@ -26,6 +25,7 @@ from support.hosts import (
     wait_until,
 )
 from support.runner import BUILD, environment, run_fio_ai, section
+from support.s3 import Bucket, free_port, minio
 
 pytestmark = pytest.mark.peer
 
@@ -303,13 +303,32 @@ def plain_fio_clients_meet_and_their_records_merge(data):
     assert_failed(read_result(data / "out"), "ai_host=2", "no record")
 
 
+@scenario
+def hosts_meet_in_a_bucket(data):
+    text = small_job(ai_verify=1) + checkpoints(stonewall=1)
+    with minio(data) as port:
+        bucket = Bucket(port)
+        with servers(bucket.env, bucket.env) as hosts:
+            arguments = job_arguments(data, text, directory=bucket.url)
+            run = finish(data, on_servers(data, hosts, *arguments))
+    assert run.status == 0, run.result["reasons"]
+    train, state = run.result["jobs"]
+    assert [host["samples"] for host in train["hosts"]] == [6, 6]
+    assert state["verified_bytes"] == 2 * 64 * 1024
+
+
 @pytest.fixture(scope="module")
-def outcomes():
+def outcomes(request):
+    chosen = [
+        item.callspec.params["each"]
+        for item in request.session.items
+        if item.originalname == "test_scenario"
+    ]
     with (
         tempfile.TemporaryDirectory(dir=BUILD / "tests") as parent,
         ThreadPoolExecutor(8) as pool,
     ):
-        yield {each: pool.submit(each, Path(tempfile.mkdtemp(dir=parent))) for each in SCENARIOS}
+        yield {each: pool.submit(each, Path(tempfile.mkdtemp(dir=parent))) for each in chosen}
 
 
 @pytest.mark.parametrize("each", SCENARIOS)

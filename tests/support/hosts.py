@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ import pytest
 
 from support.command import read_result
 from support.runner import BUILD, FIO_AI, environment, run_command
+from support.s3 import free_port
 
 # One path that leads each host to the folder in which it was started.
 OWN_FOLDER = "/proc/self/cwd/."
@@ -50,12 +50,6 @@ def signal_all(pids, number):
     for pid in pids:
         with suppress(ProcessLookupError):
             os.kill(pid, number)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_until(condition, seconds=30):
