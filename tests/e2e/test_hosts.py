@@ -141,7 +141,8 @@ def test_one_slow_host_stalls_the_others_only_in_lock_step(data, slowfs, launch)
     assert bool(apart) != launch.lock_step
 
 
-def test_timed_sections_end_together_and_stages_follow_each_other(data):
+@scenario
+def timed_sections_end_together_and_stages_follow_each_other(data):
     timed = {"time_based": 1, "runtime": "400ms", "numjobs": 2}
     text = (
         small_job(
@@ -249,7 +250,8 @@ def a_task_freezes(folder):
     disturb_task(folder, 0, signal.SIGSTOP, "stalled")
 
 
-def test_search_and_compare_across_hosts(data):
+@scenario
+def search_and_compare_across_hosts(data):
     text = small_job(ai_files=40, ai_step_time="40ms", ai_au_target=20, ai_steps=4)
     arguments = job_arguments(data, text, "--most", 5, command="search")
     run = finish(data, under_mpi([data, data], *arguments))
