@@ -79,9 +79,14 @@ static bool divide_model(struct offload *offload, const struct job *job, struct 
 }
 
 /* Fewer layers. Only where two would not fit do they get thinner, and their visits shorter. */
-static bool scale(struct offload *offload, uint64_t bytes, struct fault *fault)
+static bool scale(struct offload *offload, const struct job *job, uint64_t bytes,
+                  struct fault *fault)
 {
-    uint64_t files = offload->lanes * files_per_layer(offload), whole = offload->file_bytes;
+    /* Hosts must make the same visits, so the one with the most ranks decides for all. */
+    uint64_t lanes = offload->lanes;
+    if (!job->options.plan_only && !peers_meet(job, MEET_SETUP, &lanes, fault))
+        return false;
+    uint64_t files = lanes * files_per_layer(offload), whole = offload->file_bytes;
     uint64_t fewest = smaller(FEWEST_LAYERS, offload->tour.layers);
     offload->file_bytes = smaller(whole, align_down(bytes / files / fewest, FILE_GRAIN));
     if (!offload->file_bytes)
@@ -136,7 +141,7 @@ static bool resolve(struct job *job, struct fault *fault)
     uint64_t size = job->smoke ? SMOKE_BYTES / 4 : job->size_bytes;
     if (!check_options(offload, job, fault) ||
         !model_resolve(&offload->model, &job->settings, fault) ||
-        !divide_model(offload, job, fault) || (size && !scale(offload, size, fault)))
+        !divide_model(offload, job, fault) || (size && !scale(offload, job, size, fault)))
         return false;
     plan_schedule(offload, job);
     offload->request_bytes = job_stream_bytes(job, MIB);
