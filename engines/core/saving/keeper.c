@@ -24,6 +24,11 @@ static void index_path(const struct saving *saving, const struct commit *commit,
     store_path(&saving->store, commit->number, whole ? WHOLE_INDEX_NAME : name, path);
 }
 
+bool keeper_saves_unmet(const struct job *job)
+{
+    return !job->peers && job->options.world > job->options.accelerators;
+}
+
 void keeper_begin(struct keeper *keeper, const struct commit *commit)
 {
     const struct checkpoint_store *store = &keeper->saving->store;
@@ -131,7 +136,8 @@ void keeper_prune(struct keeper *keeper)
 
 /*
  * All hosts go on from the newest whole checkpoint, so they agree on numbers without talking. None
- * knows how far the others get, so with other hosts that checkpoint outlasts the run.
+ * knows how far the others get, so with other hosts that checkpoint outlasts the run. Where there
+ * is none yet, hosts that do not meet keep their first.
  */
 static bool survey(struct keeper *keeper, struct commits *stored, uint64_t *number,
                    struct fault *fault)
@@ -140,7 +146,9 @@ static bool survey(struct keeper *keeper, struct commits *stored, uint64_t *numb
     uint64_t first = options->first_rank, end = first + options->accelerators;
     if (!commits_list(&keeper->saving->store, stored, fault))
         return false;
-    uint64_t newest = commits_newest_whole(stored, NEVER, first, end);
+    /* Hosts that meet count on together, even one whose ranks have never been saved. */
+    uint64_t newest = keeper->job->peers ? commits_newest_whole(stored, NEVER, 0, NEVER)
+                                         : commits_newest_whole(stored, NEVER, first, end);
     *number = newest + 1;
     for (size_t index = 0; index < stored->count; index++) {
         struct commit *commit = &stored->all[index];
@@ -152,6 +160,8 @@ static bool survey(struct keeper *keeper, struct commits *stored, uint64_t *numb
                  !commits_add(&keeper->kept, commit, fault))
             return false;
     }
+    if (!newest && keeper_saves_unmet(keeper->job))
+        keeper->pinned = *number;
     return true;
 }
 

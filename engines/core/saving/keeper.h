@@ -23,3 +23,6 @@ void keeper_release(struct keeper *keeper);
 void keeper_begin(struct keeper *keeper, const struct commit *commit);
 bool keeper_commit(struct keeper *keeper, const struct commit *commit, struct fault *fault);
 void keeper_prune(struct keeper *keeper);
+
+/* Whether the world has other ranks, which may save to the same folder at a pace of their own. */
+bool keeper_saves_unmet(const struct job *job);

@@ -1,4 +1,5 @@
 /* What a job saves: its options, its sizes, and the room for them. */
+#include "keeper.h"
 #include "numbers.h"
 #include "saving.h"
 #include "storage.h"
@@ -223,6 +224,8 @@ static bool check_room(const struct saving *saving, const struct job *job, uint6
     if (earlier)
         saves = smaller(saves, saving->keep + 1 + with_others - smaller(earlier, saving->keep));
     struct slice_size space = saving_space(saving, saves);
+    if (!earlier && saves > saving->keep + 1 && keeper_saves_unmet(job))
+        space.bytes += saving->sizes[0].bytes;
     return listed && storage_check_room(job->fio.directory, space.bytes, space.files, fault);
 }
 
