@@ -69,9 +69,10 @@ static double hosts_of(const struct job *job)
     return job->options.hosts ? (double)job->options.hosts : fmax(1, equal_hosts);
 }
 
+/* All hosts together have no less than this one. */
 static double real_memory(const struct job *job)
 {
-    return job->options.world_memory ? (double)job->options.world_memory
+    return job->options.world_memory ? (double)larger(job->options.world_memory, job->memory_bytes)
                                      : hosts_of(job) * (double)job->memory_bytes;
 }
 
