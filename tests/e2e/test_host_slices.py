@@ -21,6 +21,24 @@ def offload(**options):
     return section("offload", directory="${AI_DIR}", ai_size="3m", **MODEL, **options)
 
 
+def leaves_ranks_out(job):
+    return any("did not run" in reason for reason in job["reasons"])
+
+
+@pytest.mark.parametrize(
+    ("options", "partial"),
+    [
+        ({"ai_world": 1000}, True),
+        ({"ai_first_rank": 999}, True),
+        ({"ai_world": 2, "ai_accelerators": 2}, False),
+    ],
+)
+def test_a_lone_slice_of_a_larger_world_is_not_comparable(data, options, partial):
+    (job,) = run_job(data, offload(**options)).result["jobs"]
+    assert job["complete"]
+    assert leaves_ranks_out(job) == partial
+
+
 @pytest.mark.peer
 @pytest.mark.parametrize("world", [3, 4])
 def test_uneven_hosts_make_the_same_visits_of_a_scaled_model(data, world):
@@ -30,6 +48,7 @@ def test_uneven_hosts_make_the_same_visits_of_a_scaled_model(data, world):
     assert job["complete"]
     assert wide["layer_visits"] == narrow["layer_visits"]
     assert wide["bytes_read"] == 2 * narrow["bytes_read"] > 0
+    assert leaves_ranks_out(job) == (world > 3)
 
 
 @pytest.mark.peer

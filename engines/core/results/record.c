@@ -70,6 +70,20 @@ static json_t *describe_setup(const struct job *job)
     return setup;
 }
 
+/* A larger world makes each rank's share of a model smaller. The hosts at its ends can tell. */
+static bool leaves_ranks_out(const struct job *job)
+{
+    const struct job_options *options = &job->options;
+    bool first = !job->peers || !options->host, widened = false;
+    bool last = !job->peers || options->host + 1 == options->hosts;
+    for (size_t index = 0; index < job->settings.count; index++) {
+        const struct setting *setting = &job->settings.all[index];
+        widened |= setting->changed && setting->field == &options->world;
+    }
+    return (first && options->first_rank) ||
+           (last && widened && options->first_rank + options->accelerators < options->world);
+}
+
 static void judge_parameters(const struct job *job, struct report *report)
 {
     char changed[1024] = "";
@@ -82,6 +96,8 @@ static void judge_parameters(const struct job *job, struct report *report)
         report_not_comparable(report, "the workload is not a shipped profile");
     else if (*changed)
         report_not_comparable(report, "the job changes the profile's %s", changed);
+    if (leaves_ranks_out(job))
+        report_not_comparable(report, "ai_world or ai_first_rank adds ranks that it did not run");
     if (job->options.dataset)
         report_not_comparable(report, "it read ai_dataset, not the generated data");
     /* Without a fault, only the end of the runtime stops a crew. */
