@@ -3,6 +3,8 @@
 VENV ?= build/venv
 PYTHON := $(VENV)/bin/python
 FUZZ_SECONDS ?= 60
+# The tests mostly wait, so more workers than cores help.
+TEST_WORKERS ?= 4
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(call sources_in,tests/unit))
 UNIT_SUPPORT := $(call objects_of,$(wildcard tests/support/*.c))
@@ -59,7 +61,8 @@ test-unit: $(UNIT_TESTS)
 		echo "$${test##*/}: $$(tail -n 1 $$test.log)"; done
 
 test-e2e: test-parts
-	@$(TEST_ENVIRONMENT) $(PYTHON) -m pytest $(or $(TESTS),tests/e2e) $(PYTEST_FLAGS)
+	@$(TEST_ENVIRONMENT) $(PYTHON) -m pytest $(or $(TESTS),tests/e2e -n $(TEST_WORKERS) --dist loadfile) \
+		$(PYTEST_FLAGS)
 
 test: test-unit test-parts
 	@$(MAKE) --no-print-directory test-e2e

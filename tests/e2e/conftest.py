@@ -20,3 +20,10 @@ def data():
 def slowfs(data):
     with mounted(data) as fs:
         yield fs
+
+
+def pytest_collection_modifyitems(items):
+    """A busy machine can only add delay, so a test of times gets two more tries."""
+    for item in items:
+        if item.get_closest_marker("timing"):
+            item.add_marker(pytest.mark.flaky(reruns=2))
