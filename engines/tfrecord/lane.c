@@ -11,6 +11,10 @@ bool lane_init(struct lane *lane, const struct lane_pool *pool, uint64_t number)
     const struct training *training = &streaming->training;
     /* Numbered stream first, so that each step's work spreads over the clones. */
     uint64_t stream = number % training->streams;
+    uint64_t place = number / training->streams;
+    struct lane_progress *all =
+        (struct lane_progress *)training_shared(pool->job) + stream * streaming->lanes;
+    lane->rotation = (struct rotation){pool->job->crew, all, all + place, streaming->lanes};
     lane->stream = training->first_stream + stream;
     for (uint64_t index = 0; index < streaming->shards_per_lane; index++) {
         struct open_shard *shard = &lane->shards[index];
@@ -20,7 +24,7 @@ bool lane_init(struct lane *lane, const struct lane_pool *pool, uint64_t number)
             return false;
         shard->reader.rank = (unsigned)(stream * training->model_parallel);
     }
-    return interleave_init(&lane->interleave, streaming->lanes, number / training->streams);
+    return interleave_init(&lane->interleave, streaming->lanes, place);
 }
 
 void lane_release(struct lane *lane)
@@ -65,6 +69,8 @@ static void begin_pass(struct lane *lane, const struct lane_pool *pool)
     lane->in_pass = true;
     lane->first_step = lane->step;
     lane->end_step = lane->step + place.count;
+    lane->first_round = lane->end_round;
+    lane->end_round += set->records;
     lane->batch = place.evaluation ? training->eval_batch : training->batch;
     lane->spacing = set->shared ? training->world_streams : 1;
     lane->evicts = training_evicts(training, pool->job, place.epoch);
@@ -81,16 +87,35 @@ static struct open_shard *shard_at(struct lane *lane, const struct lane_pool *po
     return &lane->shards[place % pool->streaming->shards_per_lane];
 }
 
-/* Takes over the current shard's records. tf.data sees its end only in the next round. */
+/* A lane without further records holds up no round of its pass. */
+static void publish_progress(const struct lane *lane)
+{
+    uint64_t records = lane->delivered + lane->parsed.samples;
+    bool has_more = records < lane->interleave.totals[lane->interleave.lane];
+    rotation_reach(&lane->rotation, has_more ? lane->first_round + records : lane->end_round);
+}
+
+/*
+ * Takes over the current shard's records. tf.data sees its end only in the next round, so not
+ * before every lane has parsed its record of this one. That wait ends: a batch that needs a record
+ * needs all of the rounds before it, and the lane that is furthest behind waits for no other.
+ */
 static void gather_records(struct lane *lane, const struct lane_pool *pool)
 {
+    lane->awaits_round = false;
+    publish_progress(lane);
     for (; lane->shards_ended < lane->shards_begun; lane->shards_ended++) {
         struct open_shard *shard = shard_at(lane, pool, lane->shards_ended);
         struct shard_reader *reader = &shard->reader;
         load_add(&lane->parsed, &reader->parsed);
         reader->parsed = (struct load){0};
+        publish_progress(lane);
         uint64_t end = shard->first_record + reader->shard.records;
         if (reader->stage != SHARD_DONE || (lane->wanted <= end && lane->passed < end))
+            return;
+        lane->awaits_round = lane->step < lane->end_step &&
+                             !rotation_has_reached(&lane->rotation, lane->first_round + end);
+        if (lane->awaits_round)
             return;
     }
 }

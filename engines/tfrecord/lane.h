@@ -6,6 +6,7 @@
 #pragma once
 
 #include "interleave.h"
+#include "rotation.h"
 #include "shard_reader.h"
 #include "streaming.h"
 
@@ -19,12 +20,15 @@ struct open_shard {
 
 struct lane {
     struct interleave interleave;
-    uint64_t stream; /* among all hosts' */
-    uint64_t step;   /* the next to deliver */
+    struct rotation rotation;
+    bool awaits_round; /* which its stream's other lanes have not finished */
+    uint64_t stream;   /* among all hosts' */
+    uint64_t step;     /* the next to deliver */
 
     /* Of the pass. */
     bool in_pass, evicts;
     uint64_t first_step, end_step, batch, spacing;
+    uint64_t first_round, end_round;
     uint64_t shards_ended, shards_begun, records_begun;
     struct load parsed; /* in order, and not yet delivered */
     /* Records: so far, for `step`, as far as the gate is open, and in all. */
@@ -51,7 +55,7 @@ bool lane_init(struct lane *lane, const struct lane_pool *pool, uint64_t number)
 void lane_release(struct lane *lane);
 
 /*
- * After the gate has moved, or one of its shards has stopped being busy: delivers what the lane
- * has, and queues the shards that have work to do.
+ * After the gate has moved, one of its shards has stopped being busy, or there is news while it
+ * awaits a round: delivers what the lane has, and queues the shards that have work to do.
  */
 bool lane_advance(struct lane *lane, struct lane_pool *pool, uint64_t now, struct fault *fault);

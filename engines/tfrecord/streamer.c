@@ -16,12 +16,13 @@ struct streamer {
 static bool follow_gate(struct streamer *streamer, struct plan_turn *turn)
 {
     struct lane_pool *pool = &streamer->pool;
-    timeline_refresh(pool->timeline, &streamer->gate, turn->now);
-    if (pool->open_below == streamer->gate.open_below)
+    if (!timeline_refresh(pool->timeline, &streamer->gate, turn->now))
         return true;
+    bool moved = pool->open_below != streamer->gate.open_below;
     pool->open_below = streamer->gate.open_below;
     for (uint64_t index = 0; index < streamer->lane_count; index++) {
-        if (!lane_advance(&streamer->lanes[index], pool, turn->now, turn->fault))
+        struct lane *lane = &streamer->lanes[index];
+        if ((moved || lane->awaits_round) && !lane_advance(lane, pool, turn->now, turn->fault))
             return false;
     }
     return true;

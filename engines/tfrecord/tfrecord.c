@@ -1,5 +1,6 @@
 #include "numbers.h"
 #include "output.h"
+#include "rotation.h"
 #include "streaming.h"
 
 #include <inttypes.h>
@@ -215,6 +216,7 @@ static bool resolve(struct job *job, struct fault *fault)
     needs->depth = needs->descriptors =
         streaming->shards_per_lane * divide_up(needs->tasks, job_working_clones(job));
     needs->buffer_bytes = streaming->request_bytes;
+    needs->shared_bytes = needs->tasks * sizeof(struct lane_progress);
     return schedule(streaming, job, fault);
 }
 

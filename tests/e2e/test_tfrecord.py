@@ -210,6 +210,18 @@ def test_uneven_shards_end_and_count_what_is_dropped(data):
     assert found == expected
 
 
+@pytest.mark.parametrize("numjobs", [1, 2])
+def test_next_files_wait_for_the_slowest_of_the_round(slowfs, numjobs):
+    for number in range(8):
+        (slowfs.backing / f"part-{number}").write_bytes(record(100 if number else 40000))
+    slowfs.delay(read=0.02)
+    options = {"ai_readers": 2, "ai_batch": 4, "bs": 4096, "numjobs": numjobs}
+    assert run_fio(own_job(slowfs.path, **options)).record["samples"] == 8
+    slowest = max(call.ended for call in slowfs.calls("read") if call.path.endswith("part-0"))
+    last_opened = {call.path[-1]: call.started for call in slowfs.calls("open")}
+    assert sorted(name for name, at in last_opened.items() if at > slowest) == ["6", "7"]
+
+
 def test_smoke_reads_little_of_a_large_shard(data):
     def check(folder, pack):
         (folder / "large").write_bytes(pack(100000 * record(100)))

@@ -1,11 +1,11 @@
 """DLIO and the training engines on one dataset, behind the page cache, where storage is the limit.
 
 Each side runs its own description of the workload, scaled alike so that the CPU cannot matter.
-Files are of one size: in so short an epoch, the two shuffles would otherwise differ by luck.
+Where sizes vary widely they are made equal: in so short an epoch, two shuffles differ by luck.
 """
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -60,6 +60,10 @@ WORKLOADS = {
         read_seconds=0.4,
     ),
 }
+# With its own spread of sizes, some files take a request more than the rest of their round.
+WORKLOADS["cosmoflow-uneven"] = replace(
+    WORKLOADS["cosmoflow"], dataset={"num_files_train": 128, "record_length_resize": 1505}
+)
 
 
 @pytest.fixture(scope="module", params=WORKLOADS)
@@ -69,21 +73,22 @@ def workload(request):
         tempfile.TemporaryDirectory(dir=BUILD / "tests") as folder,
         mounted(Path(folder), cached=True) as fs,
     ):
-        dlio.generate(request.param, fs.backing, dataset=WORKLOADS[request.param].dataset)
+        profile = request.param.removesuffix("-uneven")
+        dlio.generate(profile, fs.backing, dataset=WORKLOADS[request.param].dataset)
         yield request.param, fs
 
 
 @pytest.mark.parametrize("limit", ["bandwidth", "latency"])
 def test_training_on_slow_storage(workload, limit, compare):
     name, fs = workload
-    scaled = WORKLOADS[name]
+    scaled, profile = WORKLOADS[name], name.removesuffix("-uneven")
     fs.throttle(scaled.bytes_per_second * (limit == "bandwidth") / SLOWDOWN)
     fs.delay(read=scaled.read_seconds * (limit == "latency") * SLOWDOWN)
     step_ms = round(scaled.step_ms * SLOWDOWN)
     evict(fs.path / "train")
     fs.forget()
     theirs = dlio.train(
-        name,
+        profile,
         fs.path,
         ranks=ACCELERATORS,
         dataset=scaled.dataset,
@@ -95,7 +100,7 @@ def test_training_on_slow_storage(workload, limit, compare):
     record = run_fio(
         section(
             scaled.engine,
-            ai_profile=name,
+            ai_profile=profile,
             ai_dataset=fs.path,
             ai_accelerators=ACCELERATORS,
             ai_batch=scaled.batch,
