@@ -36,12 +36,13 @@ $(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUITE)
 	@$(LINK) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
 
 # The tests' `fio`: the one built for, with a sanitizer's runtime loaded first if one is in use.
+OUTSIDE_PATH = $(shell echo "$$PATH" | sed 's|[^:]*/tests/path:||g')
 RUNTIME := $(if $(findstring address,$(SANITIZE)),asan,$(if $(findstring thread,$(SANITIZE)),tsan))
 $(BUILD)/tests/path/fio: always
 	@mkdir -p $(@D)
 	@printf '#!/bin/sh\n%s exec "%s" "$$@"\n' \
 		'$(if $(RUNTIME),LD_PRELOAD="$(shell $(CC) -print-file-name=lib$(RUNTIME).so) $$LD_PRELOAD" ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=suppressions=$(abspath tests/support/tsan.supp))' \
-		"$$(realpath "$$(command -v '$(FIO)')")" >$@.new
+		"$$(realpath "$$(PATH='$(OUTSIDE_PATH)' command -v '$(FIO)')")" >$@.new
 	@chmod +x $@.new
 	@mv $@.new $@
 
