@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import time
@@ -56,23 +57,29 @@ def bench_threaded_transport(table, folder):
 
 def bench_small_files(table, folder):
     job = {"directory": folder, "ai_files": 9600, "ai_folders": 100, "ai_sample_size": 115000}
-    job |= {"ai_readers": 8, "invalidate": 0, "ai_batch": 20}
+    job |= {"invalidate": 0, "ai_batch": 2}
     run_fio(section("epoch", **job))
-    paced = {"ai_accelerators": 48, "ai_step_time": "11.2ms", "cpus_allowed": 0, "ai_batch": 20}
-    # Ten steps to an epoch would mostly measure first steps; links make it a hundred.
-    tree = folder / "tree"
-    for copy in range(20):
-        shutil.copytree(
-            next(folder.glob("fio-ai/*/train")), tree / str(copy), copy_function=os.link
-        )
-    linked = {"ai_dataset": tree, "ai_readers": 8, "invalidate": 0} | paced
-    (au,) = interleave(
-        lambda: run_fio(section("epoch", **linked)).record["au_with_first_steps_percent"]
-    )
-    table.figure("epoch, 48 x 1,786 files/s from cache on one core: AU", au, "%", at_least=90)
+    paced = {"ai_accelerators": 48, "ai_step_time": "1.12ms", "ai_epochs": 10, "cpus_allowed": 0}
+    paths = [f"{path}\n" for path in folder.rglob("*.bin")]
+    listing = "".join(random.Random(1).sample(paths, len(paths)) * 10)
 
-    job |= {"direct": 1, "ai_readers": 32, "ai_prefetch": 128}
-    stock = {"opendir": tree / "0/00", "direct": 1, "bs": "112k"}
+    def plain_loop():
+        program = BUILD / "tests/programs/read_files"
+        return float(subprocess.check_output(program, input=listing, text=True))
+
+    rate, floor = interleave(
+        lambda: run_fio(section("epoch", **job, **paced)).record["samples_per_second"], plain_loop
+    )
+    table.figure(
+        "epoch, 48 x 1,786 files/s from cache on one core: share delivered",
+        100 * rate / (48 * 1786),
+        "%",
+        at_least=90,
+        detail=f"{rate:.0f} files/s; a bare open-read-close loop {floor:.0f}",
+    )
+
+    job |= {"direct": 1, "ai_readers": 32, "ai_prefetch": 128, "ai_batch": 20}
+    stock = {"opendir": next(folder.glob("fio-ai/*/train/00")), "direct": 1, "bs": "112k"}
     table.ratio(
         "epoch, direct, a file opened per 115 kB / fio io_uring, files open",
         lambda: epoch_rate(**job, **TIMED),

@@ -139,6 +139,7 @@ static void collect(struct loop *loop, uint64_t deadline)
     }
 }
 
+/* Follows the planner's work on a transfer; other operations cost less than reading the clock. */
 static void end_slice(struct loop *loop)
 {
     loop->now = host_now();
@@ -174,8 +175,8 @@ static bool ask_planner(struct loop *loop)
         uint64_t cap = loop->config.bytes_per_second;
         op->not_before = cap ? crew_reserve(loop->config.crew, op->length, cap, loop->now) : 0;
         op_queue_push(&loop->held, op);
+        end_slice(loop);
     }
-    end_slice(loop);
     return true;
 }
 
@@ -247,8 +248,10 @@ void loop_wait(struct loop *loop, uint64_t longest)
     crew_woke(crew, loop->config.member);
     loop->idle = false;
     for (struct op *op; (op = op_queue_pop(&loop->arrived));) {
+        bool had_data = op_is_transfer(op);
         deliver(loop, op);
-        end_slice(loop);
+        if (had_data)
+            end_slice(loop);
     }
 }
 
