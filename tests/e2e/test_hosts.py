@@ -326,8 +326,9 @@ def outcomes(request):
         for item in request.session.items
         if item.originalname == "test_scenario"
     ]
+    # The job of a server that was cut off may still be writing its last note.
     with (
-        tempfile.TemporaryDirectory(dir=BUILD / "tests") as parent,
+        tempfile.TemporaryDirectory(dir=BUILD / "tests", ignore_cleanup_errors=True) as parent,
         ThreadPoolExecutor(8) as pool,
     ):
         yield {each: pool.submit(each, Path(tempfile.mkdtemp(dir=parent))) for each in chosen}
