@@ -1,7 +1,7 @@
 /*
  * run_job ENGINE DIRECTORY CLONES [ai_option=value]...: runs one job without fio, its clones as
  * threads, and prints the record. It starts in milliseconds, and every leak in it is the suite's.
- * Exits 0, 1 after a fault, or 2 if it left a descriptor open.
+ * $DIRECT stands for direct=1. Exits 0, 1 after a fault, or 2 if it left a descriptor open.
  */
 #include "clone.h"
 #include "host.h"
@@ -95,6 +95,7 @@ int main(int count, char **arguments)
                                   .directory = arguments[2],
                                   .clones = (unsigned)atoi(arguments[3]),
                                   .threads = true,
+                                  .direct = getenv("DIRECT"),
                                   .invalidate = true,
                                   .loops = 1};
     struct job *job = job_create(*engine, &request, &(struct job_host){never, .say = say_nothing});
