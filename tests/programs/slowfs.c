@@ -196,6 +196,8 @@ static void *on_init(struct fuse_conn_info *connection, struct fuse_config *conf
     connection->max_background = connection->congestion_threshold = 1024;
     config->entry_timeout = config->attr_timeout = 60;
     config->use_ino = 1;
+    /* Releases arrive late, and until then FUSE would turn an unlink into a rename. */
+    config->hard_remove = 1;
     return NULL;
 }
 
