@@ -37,8 +37,9 @@ def check_outcome(record, clean, place):
 @pytest.mark.parametrize("transport", ["pmem2", "cufile"])
 @pytest.mark.parametrize("name", JOBS)
 def test_on_files(data, name, transport):
-    gpus = FakeGpus(data)
-    env = {"LD_LIBRARY_PATH": data, "FAKE_GPU_LOG": gpus.log}
+    (data / "gpus").mkdir()
+    gpus = FakeGpus(data / "gpus")
+    env = {"LD_LIBRARY_PATH": gpus.folder, "FAKE_GPU_LOG": gpus.log}
     env |= {"DIRECT": 1} if transport == "cufile" else {}
     with mounted(data, cached=transport == "pmem2") as fs:
 
