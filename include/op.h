@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "queue.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -109,22 +111,7 @@ static inline bool op_tolerates(const struct op *op, int error)
 
 const char *op_kind_name(enum op_kind kind);
 
-/* First in, first out, linked through `next`. */
+/* For queue.h. */
 struct op_queue {
     struct op *first, *last;
 };
-
-static inline void op_queue_push(struct op_queue *queue, struct op *op)
-{
-    op->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = op;
-    queue->last = op;
-}
-
-static inline struct op *op_queue_pop(struct op_queue *queue)
-{
-    struct op *op = queue->first;
-    if (op)
-        queue->first = op->next;
-    return op;
-}

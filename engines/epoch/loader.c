@@ -22,7 +22,7 @@ static void admit(struct loader *loader, struct worker *worker)
     const struct training *training = loader->training;
     if (worker->turn >= loader->gate.open_below) {
         loader->lowest_waiting = smaller(loader->lowest_waiting, worker->turn);
-        worker_queue_push(&loader->waiting, worker);
+        queue_push(&loader->waiting, worker);
         return;
     }
     struct step_place place = schedule_locate(&training->schedule, worker->turn);
@@ -36,7 +36,7 @@ static void admit_waiting(struct loader *loader)
     struct worker_queue waiting = loader->waiting;
     loader->waiting = (struct worker_queue){0};
     loader->lowest_waiting = NEVER;
-    for (struct worker *worker; (worker = worker_queue_pop(&waiting));)
+    for (struct worker *worker; (worker = queue_pop(&waiting));)
         admit(loader, worker);
 }
 

@@ -49,8 +49,9 @@ static void take_query(struct server *server, struct worker *worker)
 static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
 {
     struct server *server = (struct server *)planner;
-    while (server->free.first && arrivals_due(&server->arrivals, server->job) <= turn->now)
-        take_query(server, worker_queue_pop(&server->free));
+    for (struct worker *worker; arrivals_due(&server->arrivals, server->job) <= turn->now &&
+                                (worker = queue_pop(&server->free));)
+        take_query(server, worker);
     if (server->free.first)
         turn->wake_at = arrivals_due(&server->arrivals, server->job);
     return workers_plan(&server->workers, !server->working, turn);
@@ -72,7 +73,7 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
     tally->counters[CACHED_BYTES] += worker->reader.load.cached_bytes;
     worker->due = 0;
     if (worker->turn < queries_per_worker(&server->epoch->training, server->job))
-        worker_queue_push(&server->free, worker);
+        queue_push(&server->free, worker);
     else
         server->working--;
     return true;
@@ -120,7 +121,7 @@ struct planner *server_create(const struct job *job, unsigned clone, struct tall
     /* A clone with more workers takes more of the load. */
     server->arrivals.mean_gap *= (double)job->needs.tasks / job->clones / (double)server->working;
     for (uint64_t index = 0; index < server->workers.count; index++)
-        worker_queue_push(&server->free, &server->workers.all[index]);
+        queue_push(&server->free, &server->workers.all[index]);
     return &server->planner;
 }
 

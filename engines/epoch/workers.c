@@ -54,7 +54,7 @@ void workers_assign(struct workers *workers, struct worker *worker, struct step_
     worker->end = position + count;
     worker->evicts = training_evicts(training, job, place.epoch);
     worker->reader.load = (struct load){0};
-    worker_queue_push(&workers->ready, worker);
+    queue_push(&workers->ready, worker);
 }
 
 enum plan_answer workers_plan(struct workers *workers, bool ending, struct plan_turn *turn)
@@ -62,7 +62,7 @@ enum plan_answer workers_plan(struct workers *workers, bool ending, struct plan_
     if (inference_log_plan(&workers->log, ending, turn->op))
         return PLAN_ISSUE;
     struct worker *worker =
-        inference_log_is_behind(&workers->log) ? NULL : worker_queue_pop(&workers->ready);
+        inference_log_is_behind(&workers->log) ? NULL : queue_pop(&workers->ready);
     if (!worker)
         return ending && inference_log_is_closed(&workers->log) ? PLAN_DONE : PLAN_WAIT;
     struct reader *reader = &worker->reader;
@@ -91,7 +91,7 @@ bool workers_complete(struct workers *workers, const struct op *op, struct worke
     if (reader->stage == READER_DONE)
         histogram_add(&workers->tally->latencies[LATENCY_SAMPLE], op->finished - reader->started);
     if (reader->stage != READER_DONE || worker->position < worker->end) {
-        worker_queue_push(&workers->ready, worker);
+        queue_push(&workers->ready, worker);
     } else {
         inference_log_add(&workers->log, reader->load.samples);
         *finished = worker;

@@ -43,18 +43,3 @@ enum plan_answer workers_plan(struct workers *workers, bool ending, struct plan_
 /* Sets `finished` to the worker whose batch this completes, or to NULL. */
 bool workers_complete(struct workers *workers, const struct op *op, struct worker **finished,
                       struct fault *fault);
-
-static inline void worker_queue_push(struct worker_queue *queue, struct worker *worker)
-{
-    worker->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = worker;
-    queue->last = worker;
-}
-
-static inline struct worker *worker_queue_pop(struct worker_queue *queue)
-{
-    struct worker *worker = queue->first;
-    if (worker)
-        queue->first = worker->next;
-    return worker;
-}

@@ -68,26 +68,12 @@ struct store *server_store(struct server *server)
     return &server->store;
 }
 
-static void push(struct user_queue *queue, struct user *user)
-{
-    user->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = user;
-    queue->last = user;
-}
-
 static void push_front(struct user_queue *queue, struct user *user)
 {
     if (!queue->first)
         queue->last = user;
     user->next = queue->first;
     queue->first = user;
-}
-
-static struct user *pop(struct user_queue *queue)
-{
-    struct user *user = queue->first;
-    queue->first = user->next;
-    return user;
 }
 
 static void set_timer(struct server *server, struct user *user, enum user_state state, uint64_t due)
@@ -128,7 +114,7 @@ static void await_turn(struct server *server, struct user *user, uint64_t now, u
 {
     user->state = USER_THINKING;
     if (server->cache->arrivals.rate > 0)
-        push(&server->idle, user);
+        queue_push(&server->idle, user);
     else
         set_timer(server, user, USER_THINKING, now + think_time);
 }
@@ -163,7 +149,7 @@ static void begin_turn(struct server *server, struct user *user, uint64_t now, s
     user->piece = user->hit_tokens = 0;
     user->has_stored = false;
     if (hits(server, user))
-        push(&server->loading, user);
+        queue_push(&server->loading, user);
     else
         end_loading(server, user, now, tally);
 }
@@ -201,7 +187,7 @@ static bool leaves(struct server *server, const struct user *user)
         return user->conversations == cache->user_conversations;
     if (server->conversations / cache->all_users < cache->user_conversations)
         return false;
-    for (; server->idle.first; pop(&server->idle))
+    for (; server->idle.first; queue_pop(&server->idle))
         server->users_left--;
     return true;
 }
@@ -241,7 +227,7 @@ static void ring_timer(struct server *server, struct user *user, struct tally *t
     } else if (user->state == USER_GENERATING) {
         end_turn(server, user, tally);
     } else if (skip_stored(server, user)) {
-        push(&server->storing, user);
+        queue_push(&server->storing, user);
     } else {
         end_storing(server, user, user->due, tally);
     }
@@ -277,7 +263,7 @@ static void catch_up(struct server *server, uint64_t now, struct tally *tally)
             ring_timer(server, pop_timer(server), tally);
             continue;
         }
-        struct user *user = pop(&server->idle);
+        struct user *user = queue_pop(&server->idle);
         uint64_t free_since = user->due;
         user->due = arrivals_take(&server->arrivals, server->job);
         begin_turn(server, user, larger(free_since, user->due), tally);
@@ -299,7 +285,7 @@ static struct task task_of(const struct server *server, struct user *user, struc
 static bool take_load(struct server *server, uint64_t now, struct tally *tally, struct task *task)
 {
     while (server->loading.first) {
-        struct user *user = pop(&server->loading);
+        struct user *user = queue_pop(&server->loading);
         if (hits(server, user)) {
             *task = task_of(server, user, (struct store_lease){.entry = find_piece(server, user)});
             store_hold(&server->store, task->lease.entry);
@@ -323,11 +309,14 @@ static bool take_store(struct server *server, uint64_t now, struct tally *tally,
             *task = task_of(server, user, lease);
             user->stores_in_flight++;
             user->has_stored = true;
-            if (!skip_stored(server, user))
-                pop(&server->storing)->state = USER_STORING;
+            if (!skip_stored(server, user)) {
+                queue_pop(&server->storing);
+                user->state = USER_STORING;
+            }
             return true;
         }
-        pop(&server->storing)->state = USER_STORING;
+        queue_pop(&server->storing);
+        user->state = USER_STORING;
         if (!user->stores_in_flight)
             end_storing(server, user, now, tally);
     }

@@ -50,9 +50,7 @@ static void enqueue(struct retriever *retriever, struct query *query)
     if (query->queued)
         return;
     query->queued = true;
-    query->next = NULL;
-    *(retriever->first ? &retriever->last->next : &retriever->first) = query;
-    retriever->last = query;
+    queue_push(retriever, query);
 }
 
 static void count_query(const struct retriever *retriever, const struct query *query)

@@ -45,9 +45,9 @@ static void wait_for_unlinks(struct sweep *sweep, unsigned left)
     while (sweep->in_flight > left) {
         struct op_queue finished = {0};
         sweep->transport->collect(sweep->transport, host_now() + SECOND, &finished);
-        for (struct op *op; (op = op_queue_pop(&finished)); sweep->in_flight--) {
+        for (struct op *op; (op = queue_pop(&finished)); sweep->in_flight--) {
             count_unlink(sweep, op->path, op->length, (int)-op->result, op->reason);
-            op_queue_push(&sweep->spare, op);
+            queue_push(&sweep->spare, op);
         }
     }
 }
@@ -59,7 +59,7 @@ static void unlink_file(struct sweep *sweep, const char *path, uint64_t bytes)
         return;
     }
     wait_for_unlinks(sweep, UNLINKS_IN_FLIGHT - 1);
-    struct op *op = op_queue_pop(&sweep->spare);
+    struct op *op = queue_pop(&sweep->spare);
     char *copy = sweep->paths[op - sweep->ops];
     snprintf(copy, PATH_MAX, "%s", path);
     *op = (struct op){.kind = OP_UNLINK, .path = copy, .length = bytes};
@@ -240,7 +240,7 @@ static struct sweep *sweep_begin(const char *folder, struct removal *removal, st
     sweep->removal = removal;
     sweep->fault = fault;
     for (unsigned slot = 0; slot < UNLINKS_IN_FLIGHT; slot++)
-        op_queue_push(&sweep->spare, &sweep->ops[slot]);
+        queue_push(&sweep->spare, &sweep->ops[slot]);
     struct transport_config config = {.depth = UNLINKS_IN_FLIGHT, .doorbell = -1};
     enum transport_kind kind = sweep->objects ? TRANSPORT_S3 : TRANSPORT_SYNC;
     if (facts.local || (sweep->transport = transport_create(kind, &config, fault)))

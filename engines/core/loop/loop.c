@@ -103,7 +103,7 @@ void loop_stop(struct loop *loop)
     if (!loop->stopping)
         loop->stats.stopped = host_now();
     loop->stopping = true;
-    for (struct op *op; (op = op_queue_pop(&loop->held));)
+    for (struct op *op; (op = queue_pop(&loop->held));)
         release_slot(loop, op);
 }
 
@@ -174,7 +174,7 @@ static bool ask_planner(struct loop *loop)
     } else {
         uint64_t cap = loop->config.bytes_per_second;
         op->not_before = cap ? crew_reserve(loop->config.crew, op->length, cap, loop->now) : 0;
-        op_queue_push(&loop->held, op);
+        queue_push(&loop->held, op);
         end_slice(loop);
     }
     return true;
@@ -196,7 +196,7 @@ const struct op *loop_peek(struct loop *loop)
 
 void loop_issue(struct loop *loop, void *token)
 {
-    struct op *op = op_queue_pop(&loop->held);
+    struct op *op = queue_pop(&loop->held);
     op->token = token;
     send(loop, op);
 }
@@ -247,7 +247,7 @@ void loop_wait(struct loop *loop, uint64_t longest)
     collect(loop, deadline > loop->now && !loop->arrived.first ? deadline : 0);
     crew_woke(crew, loop->config.member);
     loop->idle = false;
-    for (struct op *op; (op = op_queue_pop(&loop->arrived));) {
+    for (struct op *op; (op = queue_pop(&loop->arrived));) {
         bool had_data = op_is_transfer(op);
         deliver(loop, op);
         if (had_data)

@@ -35,9 +35,7 @@ static void make_ready(struct mover_pool *pool, struct mover *mover)
     if (mover->queued)
         return;
     mover->queued = true;
-    mover->next = NULL;
-    *(pool->first ? &pool->last->next : &pool->first) = mover;
-    pool->last = mover;
+    queue_push(pool, mover);
 }
 
 void mover_begin(struct mover_pool *pool, struct mover *mover, const struct move *move)

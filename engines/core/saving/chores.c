@@ -24,8 +24,7 @@ static void append(struct chores *chores, const struct chore *model, const char 
     }
     *chore = *model;
     stpcpy(stpcpy(chore->paths, path) + 1, target);
-    *(chores->first ? &chores->last->next : &chores->first) = chore;
-    chores->last = chore;
+    queue_push(chores, chore);
 }
 
 void chores_add(struct chores *chores, enum op_kind kind, const char *path)

@@ -79,7 +79,7 @@ static bool reap(struct threads *threads, struct op_queue *finished)
     }
     for (struct worker *worker = oldest; worker; worker = next) {
         next = worker->next;
-        op_queue_push(finished, worker->op);
+        queue_push(finished, worker->op);
         worker->next = threads->idle;
         threads->idle = worker;
     }

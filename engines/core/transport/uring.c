@@ -109,7 +109,7 @@ static void uring_submit(struct transport *transport, struct op *op)
     struct uring *uring = (struct uring *)transport;
     if (runs_inline(uring, op)) {
         posix_execute(op);
-        op_queue_push(&uring->done_inline, op);
+        queue_push(&uring->done_inline, op);
         return;
     }
     struct io_uring_sqe *sqe = io_uring_get_sqe(&uring->ring);
@@ -121,13 +121,13 @@ static void uring_submit(struct transport *transport, struct op *op)
     if (!uring->config.local || (op->kind == OP_WRITE && !uring->config.direct))
         sqe->flags |= IOSQE_ASYNC;
     io_uring_sqe_set_data(sqe, op);
-    op_queue_push(&uring->unsent, op);
+    queue_push(&uring->unsent, op);
 }
 
 static int send_all(struct uring *uring)
 {
     uint64_t now = uring->unsent.first ? host_now() : 0;
-    for (struct op *op; (op = op_queue_pop(&uring->unsent));) {
+    for (struct op *op; (op = queue_pop(&uring->unsent));) {
         if (!op->started)
             op->started = now;
     }
@@ -142,8 +142,8 @@ static int send_all(struct uring *uring)
 static bool reap(struct uring *uring, struct op_queue *finished)
 {
     bool any = uring->done_inline.first;
-    for (struct op *op; (op = op_queue_pop(&uring->done_inline));)
-        op_queue_push(finished, op);
+    for (struct op *op; (op = queue_pop(&uring->done_inline));)
+        queue_push(finished, op);
 
     unsigned ready = io_uring_cq_ready(&uring->ring);
     uint64_t now = ready ? host_now() : 0;
@@ -155,7 +155,7 @@ static bool reap(struct uring *uring, struct op_queue *finished)
             op->finished = now;
             if (op->kind == OP_OPEN && cqe->res >= 0)
                 posix_after_open(op, cqe->res);
-            op_queue_push(finished, op);
+            queue_push(finished, op);
         } else {
             eventfd_t rings;
             eventfd_read(uring->config.doorbell, &rings);

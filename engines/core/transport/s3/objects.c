@@ -24,7 +24,7 @@ void objects_finish(struct objects *objects, struct op *op, int64_t result, cons
         snprintf(objects->reason, sizeof objects->reason, "%s", reason);
         op->reason = objects->reason;
     }
-    op_queue_push(&objects->finished, op);
+    queue_push(&objects->finished, op);
 }
 
 void objects_note_requests(struct op *op, const struct s3_reply *reply)
@@ -161,8 +161,8 @@ static int objects_collect(struct transport *transport, uint64_t deadline,
     struct objects *objects = (struct objects *)transport;
     int error =
         s3_client_wait(objects->client, objects->finished.first ? 0 : deadline, objects->doorbell);
-    for (struct op *op; (op = op_queue_pop(&objects->finished));)
-        op_queue_push(finished, op);
+    for (struct op *op; (op = queue_pop(&objects->finished));)
+        queue_push(finished, op);
     return error;
 }
 

@@ -262,7 +262,7 @@ static void advance(struct upload *upload)
     if (upload->in_flight)
         return;
     bool closed = upload->enders.last->kind == OP_CLOSE;
-    for (struct op *op; (op = op_queue_pop(&upload->enders));)
+    for (struct op *op; (op = queue_pop(&upload->enders));)
         finish(upload, op);
     if (closed)
         destroy(upload);
@@ -325,7 +325,7 @@ void upload_end(struct upload *upload, struct op *op)
 {
     bool pending = !upload->sealed && !upload->stored;
     upload->sealed = true;
-    op_queue_push(&upload->enders, op);
+    queue_push(&upload->enders, op);
     if (op->flags & CLOSE_ABANDON) {
         op->tolerated = ECANCELED;
         fail(upload, ECANCELED, NULL);
