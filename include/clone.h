@@ -4,6 +4,9 @@
 #include "engine.h"
 #include "loop.h"
 
+/* A loop or a machine this busy may have held the result back. */
+#define SATURATED 0.9
+
 /* What the clones add up as they end. */
 struct job_totals {
     struct io_stats io;

@@ -59,7 +59,5 @@ struct plan_figures {
 
 void report_plan(struct report *report, const struct plan_figures *plan);
 
-json_t *json_latency(const struct histogram *histogram);
-
 /* A JSON string of any bytes: paths need not be UTF-8. */
 json_t *json_text(const char *text);

@@ -61,7 +61,6 @@ uint64_t sharding_world(const struct sharding *sharding);
 uint64_t sharding_blocks(const struct sharding *sharding);
 uint64_t sharding_total_bytes(const struct sharding *sharding);
 enum element_type sharding_type(const struct sharding *sharding, enum state_kind state);
-uint64_t sharding_width(const struct sharding *sharding, enum state_kind state);
 
 /* Whether an incremental checkpoint holds the block. */
 bool sharding_changes(const struct sharding *sharding, uint64_t block);

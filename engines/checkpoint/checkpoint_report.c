@@ -8,9 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* The core judges the client over the whole run, in which pauses would hide a busy one. */
-#define SATURATED 0.9
-
 static void describe_model(const struct job *job, struct report *plan, struct plan_figures *figures)
 {
     const struct checkpoint *checkpoint = job->workload;
@@ -131,6 +128,7 @@ void checkpoint_report(const struct job *job, const struct tally *tally, struct 
         report_restores(job, tally, report);
     if (job->size_bytes && !checkpoint->input)
         report_not_comparable(report, "ai_size scaled the model");
+    /* The core judges the client over the whole run, in which pauses would hide a busy one. */
     double working = in_seconds(saves->time + saves->delete_time + shared->restores.time);
     if (!report->kept_up && working > 0 && working < SATURATED * report->seconds &&
         !job->fio.time_based && in_seconds(job->totals->busiest_time) > SATURATED * working)

@@ -9,7 +9,7 @@
 
 #define PLAIN_PIECE (64 * KIB)
 
-uint64_t shard_image_bytes(const struct shard_set *set, uint64_t number, uint64_t record)
+static uint64_t shard_image_bytes(const struct shard_set *set, uint64_t number, uint64_t record)
 {
     return size_spread_draw(&set->sizes, set->key, number * set->records_per_shard + record);
 }

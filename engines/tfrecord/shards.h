@@ -71,7 +71,6 @@ struct shard_maker {
     struct tfrecord_example example;
 };
 
-uint64_t shard_image_bytes(const struct shard_set *set, uint64_t number, uint64_t record);
 void shard_maker_begin(struct shard_maker *maker, const struct shard_set *set, uint64_t number);
 
 /* Returns fewer than `length` bytes only at the end. */

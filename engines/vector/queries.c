@@ -23,8 +23,9 @@ bool rows_of_block(struct vector_rows *rows, const char *path, const uint8_t *by
                       path, count, columns, width, length - 8);
 }
 
-bool rows_of_vecs(struct vector_rows *rows, const char *path, const uint8_t *bytes, size_t length,
-                  unsigned width, struct fault *fault)
+/* .fvecs and its like: each row starts with its length. */
+static bool rows_of_vecs(struct vector_rows *rows, const char *path, const uint8_t *bytes,
+                         size_t length, unsigned width, struct fault *fault)
 {
     uint64_t columns = length < 4 ? 0 : load_little(bytes, 4), stride = 4 + columns * width;
     if (!columns || length % stride)

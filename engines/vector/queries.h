@@ -16,10 +16,6 @@ struct vector_rows {
 bool rows_of_block(struct vector_rows *rows, const char *path, const uint8_t *bytes, size_t length,
                    unsigned width, struct fault *fault);
 
-/* .fvecs and its like: each row starts with its length. */
-bool rows_of_vecs(struct vector_rows *rows, const char *path, const uint8_t *bytes, size_t length,
-                  unsigned width, struct fault *fault);
-
 struct queries {
     const char *path;
     enum element element;

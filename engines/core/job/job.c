@@ -98,8 +98,7 @@ static bool read_options(struct job *job, const struct option_value *values, siz
         if (!setting)
             return fail_input(fault, "%s is not an option of the %s engine", value->name,
                               job->engine->name);
-        if (value->text == value_of(values, count, value->name) &&
-            !setting_assign(setting, value->text, ORIGIN_JOB, fault))
+        if (!setting_assign(setting, value->text, ORIGIN_JOB, fault))
             return false;
     }
     return true;

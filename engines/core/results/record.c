@@ -13,9 +13,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A loop or a machine this busy may have held the result back. */
-#define SATURATED 0.9
-
 static const char *const stage_names[] = {"pending", "planned", "prepared", "refused", "final"};
 static const char *const fault_names[] = {"", "input", "io", "interrupted"};
 

@@ -92,7 +92,7 @@ static double in_milliseconds(uint64_t nanoseconds)
     return (double)nanoseconds / (double)MILLISECOND;
 }
 
-json_t *json_latency(const struct histogram *histogram)
+static json_t *json_latency(const struct histogram *histogram)
 {
     static const struct {
         const char *name;

@@ -24,7 +24,7 @@ enum element_type sharding_type(const struct sharding *sharding, enum state_kind
     return width_of(sharding->quantize) < width_of(type) ? sharding->quantize : type;
 }
 
-uint64_t sharding_width(const struct sharding *sharding, enum state_kind state)
+static uint64_t sharding_width(const struct sharding *sharding, enum state_kind state)
 {
     return sharding->opaque_bytes ? 1 : width_of(sharding_type(sharding, state));
 }
