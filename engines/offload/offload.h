@@ -43,6 +43,12 @@ static inline uint64_t offload_file(const struct offload *offload, const struct 
     return (access->layer * parts + access->part) * offload->lanes + lane;
 }
 
+/* The visits that memory holds: the one in hand, those ahead, and one more than that behind. */
+static inline uint64_t offload_buffers(const struct offload *offload)
+{
+    return 2 * offload->prefetch + 2;
+}
+
 uint64_t offload_stream(enum state_kind kind, uint64_t file, uint64_t version);
 
 struct planner *offload_swapper_create(const struct job *job, unsigned clone, struct tally *tally,

@@ -4,6 +4,7 @@
 #include "numbers.h"
 #include "offload.h"
 #include "units.h"
+#include "utilisation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -56,32 +57,26 @@ void offload_describe(const struct job *job, struct report *plan)
     report_plan(plan, &figures);
 }
 
-static void report_utilisation(const struct offload *offload, const struct timeline_totals *totals,
-                               bool long_enough, struct report *report)
+static void report_utilisation(const struct job *job, const struct timeline_totals *totals,
+                               struct report *report)
 {
+    const struct offload *offload = job->workload;
     const struct pass_record *run = &totals->training;
-    double target = offload->au_target;
-    double au = 100 * ratio((double)run->counted_compute, (double)run->counted_elapsed);
-    double overall = 100 * ratio(in_seconds(run->compute), report->seconds);
-    double stall = in_seconds(run->elapsed - run->compute);
-    report_number(report->metrics, "au_percent", run->counted_elapsed ? au : NAN);
-    report_number(report->metrics, "au_target_percent", target);
-    report_number(report->metrics, "stall_seconds", stall);
-    report_series(report, "au_percent", &totals->compute_over_time, 100.0 / SECOND);
-    report_headline(report, "au_percent", BETTER_HIGHER);
-    if (run->counted_elapsed)
-        report_line(report, "utilisation", "AU %.1f%% (target %g%%), stalled %s",
-                    floor(10 * au + 1e-6) / 10, target, show_seconds(stall).text);
-    report->kept_up = au >= target;
-    if (!long_enough)
-        return;
-    if (au < target)
-        report_verdict(report, STATUS_FAIL, "AU %.2f%% is below the target of %g%%", au, target);
-    else if (overall < target)
-        report_verdict(report, STATUS_INCONCLUSIVE,
-                       "too short to judge: AU is %.1f%%, but %.1f%% with the first load and the "
-                       "last writes",
-                       au, overall);
+    /* The end of the runtime drops the write-backs that are still owed. */
+    bool owes_writes = offload->tour.trains && crew_is_stopped(job->crew);
+    struct utilisation utilisation = {
+        .percent = run->counted_elapsed
+                       ? 100 * (double)run->counted_compute / (double)run->counted_elapsed
+                       : NAN,
+        .target = offload->au_target,
+        .whole_percent = 100 * ratio(in_seconds(run->compute), report->seconds),
+        .left_out = "the first load and the last writes",
+        .unseen_steps =
+            (totals->ramped ? offload->prefetch : 0) + (owes_writes ? offload_buffers(offload) : 0),
+    };
+    utilisation_report(&utilisation, job, totals, report);
+    if (run->steps >= offload->fewest_visits)
+        utilisation_judge(&utilisation, totals, report);
 }
 
 static void report_rates(const struct job *job, uint64_t visits, struct report *report)
@@ -122,7 +117,7 @@ void offload_report(const struct job *job, const struct tally *tally, struct rep
                        "too short to judge: %" PRIu64 " layer visits, and it takes %" PRIu64,
                        visits, fewest);
     if (offload->step_time)
-        report_utilisation(offload, totals, visits >= fewest, report);
+        report_utilisation(job, totals, report);
     cache_share_report(
         report,
         cache_share(job, tally->counters[MOVER_PROBED_BYTES], tally->counters[MOVER_CACHED_BYTES]),

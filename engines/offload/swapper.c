@@ -68,8 +68,7 @@ static void resume(struct swapper *swapper, const struct lane *lane)
     uint64_t visit = lane->done[READER];
     if (mover_of(swapper, lane, READER)->stage != MOVER_IDLE || visit >= swapper->gate.open_below)
         return;
-    /* Buffers hold the visit in hand, those ahead, and one more than that behind. */
-    uint64_t buffers = 2 * swapper->offload->prefetch + 2;
+    uint64_t buffers = offload_buffers(swapper->offload);
     struct access read = tour_read(tour, visit);
     if (visit - smaller(visit, unwritten) < buffers && (!read.version || read.after < unwritten))
         begin_move(swapper, lane, READER, &read);

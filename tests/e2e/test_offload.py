@@ -193,3 +193,14 @@ def test_damaged_weights_and_failed_writes_are_errors(slowfs):
 def test_bad_options_are_refused_before_anything_is_written(data, options, message):
     assert message in offload(data, False, **options).record["error"]["message"]
     assert not list(data.iterdir())
+
+
+@pytest.mark.timing
+def test_writes_left_undone_at_the_end_do_not_pass_slow_storage(slowfs):
+    options = {"ai_mode": "training", "ai_layers": 16, "ai_step_time": "1440ms", "ai_prefetch": 20}
+    timed(slowfs, **options)
+    # Write-backs fall behind, by less than the buffers hold until the run ends.
+    slowfs.delay(write=0.012)
+    record = offload(slowfs.path, time_based=1, runtime="1650ms", direct=1, **options).record
+    assert record["write_bytes_per_second"] < 0.85 * record["plan"]["demand_write_bytes_per_second"]
+    assert record["status"] != "pass"

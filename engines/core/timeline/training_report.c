@@ -4,6 +4,7 @@
 #include "text.h"
 #include "training.h"
 #include "units.h"
+#include "utilisation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -156,39 +157,21 @@ static void report_passes(const struct job *job, const struct timeline_totals *t
 static void judge_utilisation(const struct training *training, const struct job *job,
                               const struct timeline_totals *totals, struct report *report)
 {
-    double target = training->au_target;
-    double au = totals->au_weight > 0 ? 100 * totals->au_sum / totals->au_weight : NAN;
-    double with_first_steps = percent_of(totals->training.compute, totals->training.elapsed);
-    report_number(report->metrics, "au_percent", au);
-    report_number(report->metrics, "au_with_first_steps_percent", with_first_steps);
-    report_number(report->metrics, "au_target_percent", target);
-    report_series(report, "au_percent", &totals->compute_over_time, 100.0 / SECOND);
-    report_headline(report, "au_percent", BETTER_HIGHER);
-    if (!isnan(au))
-        report_line(
-            report, "utilisation", "AU %.1f%% on %" PRIu64 " x %s (target %g%%), stalled %s",
-            floor(10 * au + 1e-6) / 10, job->options.accelerators,
-            job->options.accel_type ? job->options.accel_type : "accelerator", target,
-            show_seconds(in_seconds(totals->training.elapsed - totals->training.compute)).text);
-
-    report->kept_up = au >= target;
-    if (totals->longest_epoch_steps < FEWEST_STEPS_JUDGED || isnan(au))
+    struct utilisation utilisation = {
+        .percent = totals->au_weight > 0 ? 100 * totals->au_sum / totals->au_weight : NAN,
+        .target = training->au_target,
+        .whole_percent = percent_of(totals->training.compute, totals->training.elapsed),
+        .left_out = "each epoch's first step",
+        .unseen_steps = totals->ramped ? training->schedule.window : 0,
+    };
+    utilisation_report(&utilisation, job, totals, report);
+    report_number(report->metrics, "au_with_first_steps_percent", utilisation.whole_percent);
+    if (totals->longest_epoch_steps < FEWEST_STEPS_JUDGED || isnan(utilisation.percent))
         report_verdict(report, STATUS_INCONCLUSIVE,
                        "too short to judge: %" PRIu64 " steps in an epoch, and AU needs %d",
                        totals->longest_epoch_steps, FEWEST_STEPS_JUDGED);
-    else if (au < target)
-        report_verdict(report, STATUS_FAIL, "AU %.2f%% is below the target of %g%%", au, target);
-    else if (with_first_steps < target)
-        report_verdict(report, STATUS_INCONCLUSIVE,
-                       "too short to judge: AU is %.1f%%, but %.1f%% with each epoch's first step, "
-                       "so prefetch may hide slow storage",
-                       au, with_first_steps);
-    else if (totals->ramped &&
-             au * (1 - (double)training->schedule.window / (double)totals->training.steps) < target)
-        report_verdict(report, STATUS_INCONCLUSIVE,
-                       "too short to judge: %" PRIu64 " steps, and up to %" PRIu64
-                       " batches were loaded during ramp_time",
-                       totals->training.steps, training->schedule.window);
+    else
+        utilisation_judge(&utilisation, totals, report);
 }
 
 void training_judge_size(const struct training *training, struct report *report)
