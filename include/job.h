@@ -20,7 +20,7 @@ struct job_request {
     const char *directory;
     unsigned clones;
     bool threads, direct, invalidate, read_only, time_based, create_only;
-    uint64_t runtime, loops, seed;
+    uint64_t runtime, ramp_time, loops, seed;
     uint64_t request_bytes; /* 0 when unset */
     unsigned depth;         /* 0 when unset */
     unsigned compress_percent, dedupe_percent;

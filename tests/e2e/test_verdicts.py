@@ -21,6 +21,7 @@ def test_workload_that_runtime_cuts_short_is_not_comparable(data):
 
 def test_length_of_a_run_is_part_of_its_workload(data):
     lengths = [{}, {"loops": 2}, {"time_based": 1, "runtime": 1}, {"time_based": 1, "runtime": 60}]
+    lengths += [{"time_based": 1, "runtime": 60, "ramp_time": 5}]
     job = "".join(
         section("epoch", directory=data, ai_plan=1, **SAMPLES, **length)
         for length in [*lengths, {"runtime": 60}]

@@ -98,6 +98,7 @@ bool fio_options_read(struct thread_data *td, struct job_request *request, struc
         .time_based = options->time_based,
         .create_only = options->create_only,
         .runtime = options->timeout * MICROSECOND,
+        .ramp_time = options->ramp_time * MICROSECOND,
         .loops = larger(1, options->loops),
         .seed = seeded ? options->rand_seed : host_nonce() >> 1,
         .request_bytes = fio_option_is_set(options, bs) ? options->bs[DDIR_READ] : 0,

@@ -38,7 +38,8 @@ static uint64_t workload_hash(const struct job *job)
     uint64_t length = fio->time_based  ? hash_text(fio->runtime, "runtime")
                       : fio->loops > 1 ? hash_text(fio->loops, "loops")
                                        : 0;
-    return hash_text(settings_hash(&job->settings) + content + length, job->engine->name);
+    uint64_t ramp = fio->ramp_time ? hash_text(fio->ramp_time, "ramp_time") : 0;
+    return hash_text(settings_hash(&job->settings) + content + length + ramp, job->engine->name);
 }
 
 static json_t *describe_setup(const struct job *job)
