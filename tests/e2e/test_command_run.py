@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.command import read_result, run_job, small_job
-from support.runner import FIO_AI, environment, run_fio_ai
+from support.runner import FIO_AI, environment, run_fio_ai, shipped_job
 
 STOCK = "[stock]\nioengine=psync\ndirectory=${AI_DIR}\nrw=write\nsize=64k\nnumjobs=2\n"
 ENDLESS = {"ai_step_time": "10ms", "time_based": 1, "runtime": 60}
@@ -128,7 +128,32 @@ def test_changed_scenario_of_a_shipped_job_is_not_comparable_even_when_run_again
     flags = ["--dir", data, "--size", "smoke", "--set", "ai_rate=10g", "--set", "bs=1m"]
     run_fio_ai("run", "dlrm", *flags, "--out", data / "out")
     run_fio_ai("run", data / "out", "--out", data / "out")
-    assert "--set changes the shipped job's ai_rate" in read_result(data / "out")["reasons"]
+    assert "the run changes the shipped job's ai_rate" in read_result(data / "out")["reasons"]
+
+
+@pytest.mark.parametrize(
+    ("added", "changed"),
+    [("bs=1m", None), ("ai_rate=10g", "ai_rate"), (f"\n{STOCK}", "sections")],
+)
+def test_copy_of_a_shipped_job_is_held_to_its_scenario(data, added, changed):
+    (data / "dlrm.fio").write_text(f"{shipped_job('dlrm').read_text()}{added}\n")
+    run_fio_ai("run", data / "dlrm.fio", "--dir", data, "--size", "smoke", "--out", data / "out")
+    reasons = [reason for reason in read_result(data / "out")["reasons"] if "shipped job" in reason]
+    assert reasons == [f"the run changes the shipped job's {changed}"] * bool(changed)
+
+
+def test_edited_job_of_an_output_folder_is_held_to_its_scenario(data):
+    run_fio_ai("run", "dlrm", "--dir", data, "--size", "smoke", "--out", data / "out")
+    with (data / "out/job.fio").open("a") as job:
+        job.write("loops=2\n")
+    run_fio_ai("run", data / "out", "--out", data / "out")
+    assert "the run changes the shipped job's loops" in read_result(data / "out")["reasons"]
+
+
+def test_folder_without_a_job_is_named(data):
+    run = run_fio_ai("run", data, "--dir", data, cwd=data)
+    assert run.status == 2
+    assert "has no job.fio" in run.stderr
 
 
 def test_url_becomes_ai_url_unless_it_holds_credentials(data):

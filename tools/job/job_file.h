@@ -3,7 +3,6 @@
  * is copied into the sections after it. It is held as JSON, whose strings may be any bytes:
  *
  *   {"name": "unet3d",
- *    "shipped": true,
  *    "changed": ["ai_rate"],     what was changed in a shipped job's scenario
  *    "fleet": {...},             its hosts, if it has any: see hosts/fleet.h
  *    "sections": [{"name": "train", "ioengine": "...", "group_reporting": true}]}
@@ -41,6 +40,11 @@ json_t *job_file_load_unplaced(const struct arguments *arguments, struct fault *
  */
 bool job_file_parse(json_t *job, const char *path, const char *text, json_t *variables,
                     json_t *used, struct fault *fault);
+
+/* The shipped job of its name, or NULL. */
+const struct shipped_file *job_original(const json_t *job);
+/* Fills in "changed". */
+bool job_note_changes(json_t *job, struct fault *fault);
 
 /* The text for fio, for the caller to free. Adds the variables that it refers to, if asked. */
 char *job_file_text(const json_t *job, json_t *environment);

@@ -48,14 +48,18 @@ static bool read_job(json_t *job, const char *name, json_t *variables, json_t *u
         if (stat(name, &status) != 0)
             return fail_input(fault, "%s is neither a job file nor a shipped job: see fio-ai list",
                               name);
-        if (S_ISDIR(status.st_mode) && path_join(inside, name, JOB_FILE_NAME, fault))
+        if (S_ISDIR(status.st_mode) && path_join(inside, name, JOB_FILE_NAME, fault)) {
+            if (!storage_exists(inside))
+                return fail_input(fault,
+                                  "%s has no " JOB_FILE_NAME
+                                  ": expected the output folder of a run or a search",
+                                  name);
             name = inside;
+        }
         if (fault->kind || !(text = read_typed_file(name, fault)))
             return false;
     }
-    const struct shipped_file *original = shipped_find(shipped_jobs, text_at(job, "name"));
-    json_object_set_new(job, "shipped",
-                        json_boolean(shipped || (original && !strcmp(original->text, text))));
+
     bool parsed = job_file_parse(job, shipped ? "" : name, shipped ? shipped->text : text,
                                  variables, used, fault);
     free(text);
@@ -94,7 +98,8 @@ static bool apply_flag(json_t *job, const struct job_flag *flag, const char *val
     enum claim strongest = CLAIM_NONE;
     json_array_foreach (job_sections(job), index, section)
         strongest = (enum claim)larger(strongest, claim_of(section, flag->option));
-    if (strongest < (flag_at(job, "shipped") ? CLAIM_VARIABLE : CLAIM_ENGINE))
+    const struct shipped_file *original = job_original(job);
+    if (strongest == CLAIM_NONE || (original && !strstr(original->text, flag->variable)))
         return fail_input(fault, "%s does not apply to %s", flag->flag, text_at(job, "name"));
     json_array_foreach (job_sections(job), index, section) {
         if (claim_of(section, flag->option) == strongest)
@@ -132,32 +137,6 @@ static bool place_section(json_t *section, const char *directory, bool overridin
                       text_at(section, "name"));
 }
 
-static bool defines_scenario(const json_t *section, const char *option)
-{
-    static const char *const timing[] = {"ioengine", "runtime",    "time_based", "ramp_time",
-                                         "loops",    "startdelay", "stonewall",  "ai_profile"};
-    for (size_t index = 0; index < COUNT_OF(timing); index++) {
-        if (strcmp(option, timing[index]) == 0)
-            return true;
-    }
-    const struct option_spec *spec = engine_option(section_engine(section), option);
-    return spec && spec->role == ROLE_SCENARIO && strcmp(option, "ai_accel_type") != 0;
-}
-
-static void change_option(json_t *job, json_t *section, const char *option, const char *value)
-{
-    json_t *before = json_incref(json_object_get(section, option));
-    if (value && !*value)
-        json_object_del(section, option);
-    else
-        section_set(section, option, value);
-    json_t *after = json_object_get(section, option);
-    if (flag_at(job, "shipped") && defines_scenario(section, option) && before != after &&
-        !json_equal(before, after))
-        append_once(json_object_get(job, "changed"), json_text(option));
-    json_decref(before);
-}
-
 static bool apply_set(json_t *job, const char *assignment, struct fault *fault)
 {
     char copy[2 * PATH_MAX];
@@ -177,10 +156,13 @@ static bool apply_set(json_t *job, const char *assignment, struct fault *fault)
         if (only && !text_is(section, "name", only))
             continue;
         named++;
-        if (!is_engine_option(option) || engine_option(section_engine(section), option)) {
-            change_option(job, section, option, value ? trim(value) : NULL);
-            applied++;
-        }
+        if (is_engine_option(option) && !engine_option(section_engine(section), option))
+            continue;
+        if (value && !*trim(value))
+            json_object_del(section, option);
+        else
+            section_set(section, option, value ? trim(value) : NULL);
+        applied++;
     }
     if (!named)
         return fail_input(fault, "--set %s: the job has no section [%s]", option, only);
@@ -293,7 +275,8 @@ static json_t *load(const struct arguments *arguments, const char *directory, st
     }
     if (read_job(job, arguments->operands[0], variables, used, fault))
         use_kept_profiles(job, arguments->operands[0]);
-    if (fault->kind || !apply_arguments(job, arguments, directory, used, fault)) {
+    if (fault->kind || !apply_arguments(job, arguments, directory, used, fault) ||
+        !job_note_changes(job, fault)) {
         json_decref(job);
         job = NULL;
     }

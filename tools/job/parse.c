@@ -152,11 +152,8 @@ static void parse_note(struct parser *parser, char *note)
     if (!value)
         return;
     *value++ = '\0';
-    if (strcmp(note, "job") == 0 || strcmp(note, "shipped") == 0) {
+    if (strcmp(note, "job") == 0) {
         section_set(parser->job, "name", value);
-        json_object_set_new(parser->job, "shipped", json_boolean(*note == 's'));
-    } else if (strcmp(note, "changed") == 0) {
-        append_once(json_object_get(parser->job, "changed"), json_text(value));
     } else if (strcmp(note, "follows") == 0 && parser->section) {
         section_set(report_section(parser->section, FOLLOWS_KEY), value, NULL);
     } else if (starts_with(note, VALUE_VARIABLE)) {

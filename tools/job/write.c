@@ -58,10 +58,7 @@ char *job_file_text(const json_t *job, json_t *environment)
     json_t *item, *variables = environment ? json_incref(environment) : json_object();
     fputs("; Resolved by fio-ai " FIO_AI_VERSION ". To run it again: fio-ai run <this folder>\n",
           out);
-    print_plain(out, NOTE_PREFIX "%s=%s\n", flag_at(job, "shipped") ? "shipped" : "job",
-                text_at(job, "name"));
-    json_array_foreach (json_object_get(job, "changed"), index, item)
-        fprintf(out, NOTE_PREFIX "changed=%s\n", text_of(item));
+    print_plain(out, NOTE_PREFIX "job=%s\n", text_at(job, "name"));
     json_array_foreach (job_sections(job), index, item)
         write_section(out, item, variables);
     json_decref(variables);

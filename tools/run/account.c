@@ -136,7 +136,7 @@ void result_note_changes(json_t *result, const json_t *job)
     json_array_foreach (json_object_get(job, "changed"), index, option)
         text_append_item(changed, sizeof changed, text_of(option));
     if (*changed)
-        result_not_comparable(result, "--set changes the shipped job's %s", changed);
+        result_not_comparable(result, "the run changes the shipped job's %s", changed);
 }
 
 json_t *result_of_launch(const json_t *job, const struct launch *launch)

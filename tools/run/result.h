@@ -15,7 +15,8 @@ json_t *result_of_run(const json_t *job, const char *label, struct fault *fault)
 /* The same, but only as far as the plans of the sections that use the suite's engines. */
 json_t *result_of_plan(const json_t *job, struct fault *fault);
 
-/* Their parts: a section that only plans, the result of a run of fio, and what --set changed. */
+/* Their parts: a section that only plans, the result of a run of fio, and what was changed in a
+ * shipped job. */
 struct launch;
 void section_only_plans(json_t *section);
 json_t *result_of_launch(const json_t *job, const struct launch *launch);
