@@ -1,9 +1,28 @@
 #include "values.h"
+#include "numbers.h"
+#include "storage.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define JSON_MOST_BYTES GIB
+
+json_t *json_read(const char *path, struct fault *fault)
+{
+    size_t bytes;
+    json_error_t error;
+    struct fault unreadable = {0};
+    char *text = storage_read_file(path, JSON_MOST_BYTES, &bytes, &unreadable);
+    json_t *json = text ? json_loadb(text, bytes, 0, &error) : NULL;
+    if (!text)
+        fail_input(fault, "%s", unreadable.message);
+    else if (!json)
+        fail_input(fault, "%s, line %d: %s", path, error.line, error.text);
+    free(text);
+    return json;
+}
 
 json_t *member_at(const json_t *object, const char *path)
 {

@@ -1,9 +1,13 @@
 /* Reading JSON that may lack anything, and printing text that may hold anything. */
 #pragma once
 
+#include "fault.h"
 #include "report.h"
 
 #include <stdio.h>
+
+/* A result or a record. */
+json_t *json_read(const char *path, struct fault *fault);
 
 /* Paths are keys joined by dots. What is missing reads as NULL, "", NAN or false. */
 json_t *member_at(const json_t *object, const char *path);

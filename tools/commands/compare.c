@@ -41,13 +41,13 @@ static json_t *load_result(const char *given, struct fault *fault)
 {
     char path[PATH_MAX];
     struct stat status;
-    json_error_t error;
+    struct fault unreadable = {0};
     bool is_folder = stat(given, &status) == 0 && S_ISDIR(status.st_mode);
     if (is_folder && !path_join(path, given, RESULT_FILE_NAME, fault))
         return NULL;
-    json_t *result = json_load_file(is_folder ? path : given, 0, &error);
+    json_t *result = json_read(is_folder ? path : given, &unreadable);
     if (!result)
-        fail_input(fault, "%s: expected a result or its folder: %s", given, error.text);
+        fail_input(fault, "expected a result or its folder: %s", unreadable.message);
     else if (!text_is(result, "generator", "fio-ai") ||
              number_at(result, "schema") != RESULT_SCHEMA)
         fail_input(fault, "%s is not a result of schema %d; fio-ai report makes one from records",

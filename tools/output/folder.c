@@ -145,7 +145,7 @@ static bool clear_earlier_result(const char *folder, const json_t *job, struct f
     size_t index;
     if (!storage_make_folder(folder, fault) || !path_join(path, folder, RESULT_FILE_NAME, fault))
         return false;
-    json_t *name, *earlier = json_load_file(path, 0, NULL), *names = names_of_files(job);
+    json_t *name, *earlier = json_read(path, &(struct fault){0}), *names = names_of_files(job);
     json_array_foreach (names, index, name) {
         if (path_join(path, folder, text_of(name), fault) && lstat(path, &status) == 0 &&
             !lists_file(earlier, text_of(name)))

@@ -20,10 +20,9 @@ static bool read_record(void *records, const struct storage_entry *entry, struct
     const char *name = entry->relative;
     if (*name && !(starts_with(basename(name), "fio-ai-") && text_ends_with(name, ".json")))
         return true;
-    json_error_t error;
-    json_t *record = json_load_file(entry->path, 0, &error);
+    json_t *record = json_read(entry->path, fault);
     if (!record)
-        return fail_input(fault, "%s, line %d: %s", entry->path, error.line, error.text);
+        return false;
     report_text(record, RECORD_FILE_KEY, basename(entry->path));
     json_array_append_new(records, record);
     return (number_at(record, "schema") == RECORD_SCHEMA && *text_at(record, "stage")) ||

@@ -123,6 +123,12 @@ bool storage_flush(const char *path, struct fault *fault)
     return storage_is_url(path) || sync_path(path, syncfs, fault);
 }
 
+static bool refuse_size(const char *path, size_t most_bytes, struct fault *fault)
+{
+    return fail_input(fault, "%s is larger than the limit of %zu bytes", path, most_bytes);
+}
+
+/* A pipe has no size until it has been read. */
 static char *read_all(FILE *file, const char *path, size_t most_bytes, size_t *bytes,
                       struct fault *fault)
 {
@@ -143,7 +149,7 @@ static char *read_all(FILE *file, const char *path, size_t most_bytes, size_t *b
             break;
         }
         if (*bytes > most_bytes) {
-            fail_input(fault, "%s is larger than the limit of %zu bytes", path, most_bytes);
+            refuse_size(path, most_bytes, fault);
             break;
         }
         if (*bytes < room)
@@ -162,7 +168,10 @@ char *storage_read_file(const char *path, size_t most_bytes, size_t *bytes, stru
         fail_errno(fault, "open", path);
         return NULL;
     }
-    char *text = read_all(file, path, most_bytes, bytes, fault);
+    struct stat status;
+    bool fits = fstat(fileno(file), &status) != 0 || (uint64_t)status.st_size <= most_bytes ||
+                refuse_size(path, most_bytes, fault);
+    char *text = fits ? read_all(file, path, most_bytes, bytes, fault) : NULL;
     fclose(file);
     return text;
 }
