@@ -3,21 +3,17 @@
  * an epoch has. Large plain records are passed over from length to length; the rest is read.
  */
 #include "host.h"
-#include "loop.h"
+#include "loop_team.h"
 #include "numbers.h"
 #include "shards.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { THREADS_MOST = 32, FILES_AT_ONCE = 16 };
+enum { FILES_AT_ONCE = 16 };
 
 #define GLANCE_BYTES (4 * KIB)
 #define READ_BYTES (256 * KIB)
-#define PROGRESS_INTERVAL (SECOND / 4)
 
 struct census {
     const struct job *job;
@@ -38,9 +34,6 @@ struct visit {
 struct counter {
     struct planner planner;
     struct census *census;
-    struct loop_config config;
-    pthread_t thread;
-    uint64_t progress_at;
     struct visit visits[FILES_AT_ONCE];
 };
 
@@ -87,15 +80,6 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
 {
     struct counter *counter = (struct counter *)planner;
     struct census *census = counter->census;
-    const struct job *job = census->job;
-    if (!counter->config.member && turn->now >= counter->progress_at) {
-        counter->progress_at = turn->now + PROGRESS_INTERVAL;
-        job_progress(job, "counting records, %" PRIu64 " so far", (uint64_t)census->records);
-    }
-    if (job->host.interrupted(job->host.context)) {
-        fail_interrupted(turn->fault);
-        return PLAN_FAILED;
-    }
     bool waiting = false;
     for (struct visit *visit = counter->visits; visit < counter->visits + FILES_AT_ONCE; visit++) {
         waiting |= visit->in_flight;
@@ -163,51 +147,37 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
     return true;
 }
 
-static void *count(void *context)
+static bool watch(void *context, struct fault *fault)
 {
-    struct counter *counter = context;
-    struct fault fault = {0};
-    struct loop *loop = loop_create(&counter->config, &fault);
-    if (loop)
-        loop_run(loop);
-    else
-        crew_stop(counter->config.crew, &fault);
-    loop_destroy(loop);
-    for (unsigned visit = 0; visit < FILES_AT_ONCE; visit++)
-        tfrecord_reader_release(&counter->visits[visit].reader);
-    return NULL;
+    const struct census *census = context;
+    const struct job *job = census->job;
+    job_progress(job, "counting records, %" PRIu64 " so far", (uint64_t)census->records);
+    return !job->host.interrupted(job->host.context) || fail_interrupted(fault);
 }
 
 static bool count_on_all_cores(struct census *census, struct loop_config config,
                                struct fault *fault)
 {
-    uint64_t affordable = smaller(THREADS_MOST, census->job->descriptor_limit / 4 / FILES_AT_ONCE);
+    uint64_t affordable =
+        smaller(LOOP_TEAM_MOST, census->job->descriptor_limit / 4 / FILES_AT_ONCE);
     unsigned threads =
         (unsigned)larger(1, smaller(smaller(host_cores(), census->set->listing.count), affordable));
+    struct planner *planners[LOOP_TEAM_MOST];
     struct counter *counters = calloc(threads, sizeof *counters);
-    config.crew = counters || fail_memory(fault) ? crew_create(threads, fault) : NULL;
-    unsigned started = 0;
-    for (; config.crew && started < threads; started++) {
-        struct counter *counter = &counters[started];
-        counter->planner = (struct planner){.next = next, .complete = complete};
-        counter->census = census;
-        counter->config = config;
-        counter->config.planner = &counter->planner;
-        counter->config.member = started;
-        int error = pthread_create(&counter->thread, NULL, count, counter);
-        if (error) {
-            fail_io(fault, error, "cannot start a thread: %s", strerror(error));
-            crew_stop(config.crew, fault);
-            break;
-        }
+    if (!counters)
+        return fail_memory(fault);
+    for (unsigned index = 0; index < threads; index++) {
+        counters[index].planner = (struct planner){.next = next, .complete = complete};
+        counters[index].census = census;
+        planners[index] = &counters[index].planner;
     }
-    while (started-- > 0)
-        pthread_join(counters[started].thread, NULL);
-    if (config.crew)
-        crew_fault(config.crew, fault);
-    crew_destroy(config.crew);
+    bool counted = loop_team_run(config, planners, threads, watch, census, fault);
+    for (unsigned index = 0; index < threads; index++) {
+        for (unsigned visit = 0; visit < FILES_AT_ONCE; visit++)
+            tfrecord_reader_release(&counters[index].visits[visit].reader);
+    }
     free(counters);
-    return !fault->kind;
+    return counted;
 }
 
 /* Goes by the files' order, and not by which threads were quickest. */

@@ -1,7 +1,6 @@
 #include "graph.h"
 
-#include "loop.h"
-#include "numbers.h"
+#include "loop_team.h"
 #include "units.h"
 
 #include <inttypes.h>
@@ -102,18 +101,10 @@ static bool load_level(const struct graph *graph, const struct job *job, uint32_
         .depth = LOADING_DEPTH,
         .buffer_bytes = graph->index.largest_read + 2 * job->alignment,
         .alignment = job->alignment,
-        .crew = crew_create(1, fault),
     };
     job_progress(job, "caching %" PRIu32 " of %" PRIu64 " nodes", graph->cache.count,
                  graph->index.options.cached_nodes);
-    struct loop *loop = config.crew ? loop_create(&config, fault) : NULL;
-    if (loop) {
-        loop_run(loop);
-        loop_destroy(loop);
-        crew_fault(config.crew, fault);
-    }
-    crew_destroy(config.crew);
-    return !fault->kind;
+    return loop_run_alone(config, fault);
 }
 
 static void admit(struct graph *graph, const uint32_t *ids, unsigned count)

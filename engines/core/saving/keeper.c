@@ -1,6 +1,6 @@
 #include "keeper.h"
 
-#include "loop.h"
+#include "loop_team.h"
 #include "numbers.h"
 #include "storage.h"
 #include "text.h"
@@ -172,16 +172,8 @@ static bool do_chores_now(struct keeper *keeper, struct fault *fault)
                                  .transport = transport_for_untimed_work(job->transport),
                                  .local = job->local,
                                  .depth = 1,
-                                 .alignment = 1,
-                                 .crew = crew_create(1, fault)};
-    struct loop *loop = config.crew ? loop_create(&config, fault) : NULL;
-    if (loop) {
-        loop_run(loop);
-        crew_fault(config.crew, fault);
-    }
-    loop_destroy(loop);
-    crew_destroy(config.crew);
-    return !fault->kind;
+                                 .alignment = 1};
+    return loop_run_alone(config, fault);
 }
 
 bool keeper_start(struct keeper *keeper, const struct saving *saving, const struct job *job,
