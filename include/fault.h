@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdbool.h>
 
 enum fault_kind {
@@ -33,6 +34,10 @@ static inline bool fault_raised(const struct fault *fault)
 #define fail_memory(fault) fail_io(fault, ENOMEM, "out of memory")
 #define fail_interrupted(fault)                                                                    \
     fault_raised(fault_set(fault, FAULT_INTERRUPTED, EINTR, "interrupted before the end"))
+
+#define fail_wrong_byte(fault, path, offset)                                                       \
+    fail_corrupt(fault, "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",    \
+                 path, (uint64_t)(offset))
 
 /* Fails with errno, as "cannot <action> <path>: <reason>". */
 #define fail_errno(fault, action, path) fault_raised(fault_from_errno(fault, action, path))

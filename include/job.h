@@ -1,6 +1,7 @@
 /* One job section on one host: what was asked, what follows from it, and what its clones share. */
 #pragma once
 
+#include "content.h"
 #include "crew.h"
 #include "options.h"
 #include "transport.h"
@@ -118,6 +119,9 @@ bool job_prepare(struct job *job, struct fault *fault);
 /* Learns from one of its files how the job's storage is to be driven. */
 bool job_inspect_storage(struct job *job, const char *file, struct fault *fault);
 
+/* The same for one of the suite's folders, which has a manifest. */
+bool job_inspect_folder(struct job *job, const char *folder, struct fault *fault);
+
 /* The clones that will have work, once `needs.tasks` is set. */
 unsigned job_working_clones(const struct job *job);
 
@@ -134,6 +138,18 @@ int job_lock_folder(const struct job *job, const char *folder, struct fault *fau
 static inline bool job_sets(const struct job *job, const char *option)
 {
     return settings_origin(&job->settings, option) == ORIGIN_JOB;
+}
+
+/* Whether either of the two does. */
+static inline bool job_or_profile_sets(const struct job *job, const char *option)
+{
+    return settings_origin(&job->settings, option) != ORIGIN_DEFAULT;
+}
+
+/* What a timed write holds: bytes that no other run writes. */
+static inline struct content job_timed_content(const struct job *job)
+{
+    return (struct content){job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
 }
 
 /* `bs` if it was set, else the workload's own request size. */

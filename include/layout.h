@@ -7,9 +7,11 @@
 
 #include "content.h"
 #include "job.h"
+#include "numbers.h"
 
 #include <jansson.h>
 #include <limits.h>
+#include <string.h>
 
 /* <folder>/<subfolder>/.../<stem><number><suffix>. Files are dealt to subfolders in turn. */
 struct file_names {
@@ -26,6 +28,9 @@ void file_names_path(const struct file_names *names, const char *root, uint64_t 
 
 /* The folders that the files are dealt to, and the manifest's pattern for the first `files`. */
 uint64_t file_names_folders(const struct file_names *names);
+/* Makes the folder that the file lies in. */
+bool file_names_make_folder(const struct file_names *names, const char *root, uint64_t file,
+                            struct fault *fault);
 void file_names_pattern(const struct file_names *names, uint64_t files, char *pattern, size_t size);
 
 /* A request for the bytes of one file. Within a part, requests come in order. */
@@ -36,6 +41,17 @@ struct rendering {
     size_t length; /* a family without sizes lowers it, which ends the file */
     void *state;   /* the family's own, NULL when a part starts; `discard` gets it at the end */
 };
+
+/* Copies what lies within the rendering of `length` bytes that belong at `offset`. */
+static inline void rendering_put(struct rendering *rendering, uint64_t offset, const void *bytes,
+                                 size_t length)
+{
+    uint64_t from = larger(offset, rendering->offset);
+    uint64_t to = smaller(offset + length, rendering->offset + rendering->length);
+    if (from < to)
+        memcpy(rendering->buffer + (from - rendering->offset),
+               (const uint8_t *)bytes + (from - offset), to - from);
+}
 
 struct file_family {
     const char *name; /* its key in the manifest */

@@ -28,6 +28,10 @@ static inline const char *listing_path(const struct listing *listing, uint64_t f
     return listing->names + listing->files[file].name_at;
 }
 
+/* The file that holds a sample, given the number of each file's first. */
+uint64_t listing_file_of(const struct listing *listing, const uint64_t *first_samples,
+                         uint64_t sample);
+
 /* Keeps the files for which `wanted` is true. */
 void listing_filter(struct listing *listing,
                     bool (*wanted)(void *context, const char *path, uint64_t bytes), void *context);

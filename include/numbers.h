@@ -1,6 +1,7 @@
 /* Small arithmetic that every layer needs. Times are nanoseconds throughout. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 #define KIB UINT64_C(1024)
@@ -48,6 +49,12 @@ static inline uint64_t multiply_capped(uint64_t a, uint64_t b)
 static inline double in_seconds(uint64_t nanoseconds)
 {
     return (double)nanoseconds / (double)SECOND;
+}
+
+/* NAN, which a record shows as unknown, where there is nothing to divide by. */
+static inline double quotient(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : NAN;
 }
 
 /* 0 where there is nothing to divide by. */

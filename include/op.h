@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "numbers.h"
 #include "queue.h"
 
 #include <stdbool.h>
@@ -107,6 +108,16 @@ static inline bool op_is_transfer(const struct op *op)
 static inline bool op_tolerates(const struct op *op, int error)
 {
     return op->tolerated == error || op->tolerated == TOLERATE_ANY;
+}
+
+/* Makes `op` the first read of a range: aligned, and of at most `most` bytes. */
+static inline void op_read_range(struct op *op, uint64_t offset, uint64_t end, uint64_t alignment,
+                                 uint64_t most)
+{
+    op->kind = OP_READ;
+    op->offset = align_down(offset, alignment);
+    op->length = smaller(align_up(end, alignment) - op->offset, most);
+    op->needed = smaller(op->length, end - op->offset);
 }
 
 const char *op_kind_name(enum op_kind kind);

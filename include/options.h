@@ -75,6 +75,10 @@ uint64_t settings_hash(const struct settings *settings);
 bool settings_refuse(const struct settings *settings, const char *const *names, const char *when,
                      struct fault *fault);
 
+/* The same for a whole table, but for the names in `spared`, which may be NULL. */
+bool settings_refuse_table(const struct settings *settings, const struct option_spec *specs,
+                           const char *const *spared, const char *when, struct fault *fault);
+
 /* Applies a shipped profile or a profile file, for an accelerator type or (NULL) its default. */
 bool profile_apply(struct settings *settings, const char *profile, const char *accel_type,
                    struct fault *fault);

@@ -34,6 +34,8 @@ json_t *report_section(json_t *object, const char *name);
 /* A row of the summary. */
 void report_line(struct report *report, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
+/* The row of a job that both reads and writes. */
+void report_bandwidth(struct report *report);
 /* Lowers the status to `status`, saying why. */
 void report_verdict(struct report *report, enum status status, const char *format, ...)
     PRINTF_LIKE(3);

@@ -34,22 +34,15 @@ static const struct option_spec checkpoint_option_specs[] = {
     {0},
 };
 
-static bool is_set(const struct job *job, const char *option)
-{
-    return settings_origin(&job->settings, option) != ORIGIN_DEFAULT;
-}
-
 static bool settle_mode(struct checkpoint *checkpoint, const struct job *job, struct fault *fault)
 {
     const char *dataset = job->options.dataset;
-    if (!is_set(job, "ai_mode") && (dataset || checkpoint->input))
+    if (!job_or_profile_sets(job, "ai_mode") && (dataset || checkpoint->input))
         checkpoint->mode = dataset ? MODE_LOAD : MODE_RESTORE;
     if (dataset && checkpoint->input)
         return fail_input(fault, "ai_dataset and ai_input both say what to read: remove one");
     if (dataset && checkpoint->mode != MODE_LOAD)
         return fail_input(fault, "ai_dataset is a model to load, so it needs ai_mode=load");
-    if (dataset && job->options.verify)
-        return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (checkpoint->input && checkpoint->mode <= MODE_SAVE)
         return fail_input(fault, "ai_input needs ai_mode=restore or load; saves take ai_output");
     if (checkpoint->mode > MODE_SAVE)
@@ -67,7 +60,8 @@ static bool settle_mode(struct checkpoint *checkpoint, const struct job *job, st
 /* A job that says nothing of its ranks simulates them all. */
 static void default_ranks(struct job *job, uint64_t world)
 {
-    if (!is_set(job, "ai_accelerators") && !is_set(job, "ai_world") && !job->options.first_rank)
+    if (!job_or_profile_sets(job, "ai_accelerators") && !job_or_profile_sets(job, "ai_world") &&
+        !job->options.first_rank)
         job->options.world = job->options.accelerators = smaller(world, ACCELERATORS_MOST);
 }
 
@@ -78,9 +72,9 @@ static bool take_readers_options(struct checkpoint *checkpoint, const struct job
 {
     static const char *const of_readers[] = {"ai_tp", "ai_pp", "ai_queue_depth", NULL};
     const struct sharding *options = &checkpoint->saving.sharding;
-    if (!checkpoint->restore_tp && is_set(job, "ai_tp"))
+    if (!checkpoint->restore_tp && job_or_profile_sets(job, "ai_tp"))
         checkpoint->restore_tp = options->tp;
-    if (!checkpoint->restore_pp && is_set(job, "ai_pp"))
+    if (!checkpoint->restore_pp && job_or_profile_sets(job, "ai_pp"))
         checkpoint->restore_pp = options->pp;
     return !(checkpoint->input || job->options.dataset) ||
            saving_refuse_options(job, of_readers,

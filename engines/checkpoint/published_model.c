@@ -24,11 +24,9 @@ static bool render_shard(const void *source, struct rendering *rendering, struct
     if (!shard_render(publication->sharding, &(struct state_shard){.file = rendering->file}, 0,
                       &image, fault))
         return false;
-    uint64_t offset = rendering->offset;
-    content_fill(rendering->content, image.stream, offset, rendering->buffer, rendering->length);
-    if (offset < image.header_bytes)
-        memcpy(rendering->buffer, image.header + offset,
-               smaller(rendering->length, image.header_bytes - offset));
+    content_fill(rendering->content, image.stream, rendering->offset, rendering->buffer,
+                 rendering->length);
+    rendering_put(rendering, 0, image.header, image.header_bytes);
     free(image.header);
     return true;
 }

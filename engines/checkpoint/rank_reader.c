@@ -2,7 +2,6 @@
 
 #include "numbers.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -137,9 +136,7 @@ static bool take_data(const struct read_order *order, struct rank_reader *reader
     size_t same =
         content_match(&visit->content, visit->image.stream, op->offset, op->buffer, op->needed);
     order->tally->counters[COUNTER_VERIFIED_BYTES] += same;
-    return same == op->needed ||
-           fail_corrupt(fault, "%s is corrupt: byte %" PRIu64 " is not what was saved", visit->path,
-                        op->offset + same);
+    return same == op->needed || fail_wrong_byte(fault, visit->path, op->offset + same);
 }
 
 bool rank_reader_complete(const struct read_order *order, const struct op *op, struct fault *fault)

@@ -4,7 +4,6 @@
 #include "reader.h"
 #include "units.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #define FIELD(name) offsetof(struct epoch, name)
@@ -76,8 +75,6 @@ static bool resolve_existing(struct epoch *epoch, const struct job *job, struct 
     struct sample_set *train = &epoch->train;
     const char *root = job->options.dataset;
     bool cuts = training->samples_per_file > 1;
-    if (job->options.verify)
-        return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (cuts && !training->sample_size)
         return fail_input(fault, "ai_samples_per_file needs ai_sample_size to cut ai_dataset by");
     if (!settings_refuse(&job->settings, generating, "with ai_dataset", fault) ||

@@ -6,7 +6,6 @@
 #include "random.h"
 #include "report.h"
 #include "storage.h"
-#include "text.h"
 
 #include <inttypes.h>
 
@@ -17,7 +16,7 @@ bool log_files_prepare(struct log_files *files, struct job *job, uint64_t space,
 {
     if (!files->entry_bytes)
         return true;
-    char pattern[64], path[PATH_MAX];
+    char pattern[64];
     snprintf(pattern, sizeof pattern, "clone_{%u}_{%d}.log", job->clones, LOG_SEGMENTS);
     json_t *shape = json_pack("{s:o, s:I}", "log_of", json_text(job->fio.name), "first_rank",
                               (json_int_t)job->options.first_rank);
@@ -27,8 +26,7 @@ bool log_files_prepare(struct log_files *files, struct job *job, uint64_t space,
         manifest_open(&manifest, files->folder, shape, fault) &&
         storage_check_room(job->fio.directory, space, job->clones * LOG_SEGMENTS, fault) &&
         manifest_claim(&manifest, pattern, fault) && manifest_save(&manifest, fault) &&
-        path_join(path, files->folder, MANIFEST_NAME, fault) &&
-        job_inspect_storage(job, path, fault);
+        job_inspect_folder(job, files->folder, fault);
     manifest_close(&manifest);
     json_decref(shape);
     return prepared;
@@ -47,7 +45,7 @@ bool inference_log_is_behind(const struct inference_log *log)
 static void plan_append(struct inference_log *log, struct op *op)
 {
     const struct job *job = log->job;
-    struct content content = {job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
+    struct content content = job_timed_content(job);
     op->kind = OP_WRITE;
     op->offset = log->offset;
     op->length =

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <isa-l/crc.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { LABELS = 1000 };
 
@@ -52,15 +51,6 @@ static uint32_t member_crc(const struct sample_set *set, uint64_t file, uint64_t
     return crc;
 }
 
-static void copy_overlap(struct rendering *rendering, uint64_t offset, const uint8_t *bytes,
-                         size_t length)
-{
-    uint64_t from = larger(offset, rendering->offset);
-    uint64_t to = smaller(offset + length, rendering->offset + rendering->length);
-    if (from < to)
-        memcpy(rendering->buffer + (from - rendering->offset), bytes + (from - offset), to - from);
-}
-
 /* Content is addressed by file offset, so that its pages are the file's whatever the head. */
 static bool render(const void *source, struct rendering *rendering, struct fault *fault)
 {
@@ -71,7 +61,7 @@ static bool render(const void *source, struct rendering *rendering, struct fault
     if (set->format == FORMAT_NPY) {
         uint8_t header[NPY_HEADER_BYTES];
         npy_header(header, set->samples_per_file, sample_bytes);
-        copy_overlap(rendering, 0, header, sizeof header);
+        rendering_put(rendering, 0, header, sizeof header);
     }
     if (set->format != FORMAT_NPZ)
         return true;
@@ -81,8 +71,8 @@ static bool render(const void *source, struct rendering *rendering, struct fault
             return fail_memory(fault);
         npz_frame(frame, sample_bytes, member_crc(set, file, sample_bytes), file % LABELS);
     }
-    copy_overlap(rendering, 0, frame->head, frame->head_bytes);
-    copy_overlap(rendering, frame->head_bytes + sample_bytes, frame->tail, frame->tail_bytes);
+    rendering_put(rendering, 0, frame->head, frame->head_bytes);
+    rendering_put(rendering, frame->head_bytes + sample_bytes, frame->tail, frame->tail_bytes);
     return true;
 }
 
@@ -101,13 +91,6 @@ struct file_family samples_family(const struct sample_set *set)
     };
 }
 
-static bool refuse_byte(const char *path, uint64_t offset, struct fault *fault)
-{
-    return fail_corrupt(fault,
-                        "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",
-                        path, offset);
-}
-
 bool sample_verify(const struct sample_set *set, const struct sample *sample, const char *path,
                    uint64_t offset, const uint8_t *bytes, size_t length, struct fault *fault)
 {
@@ -119,7 +102,7 @@ bool sample_verify(const struct sample_set *set, const struct sample *sample, co
         npy_header(header, set->samples_per_file, sample_bytes_in(set, sample->file));
         for (uint64_t at = offset; at < smaller(NPY_HEADER_BYTES, offset + length); at++) {
             if (bytes[at - offset] != header[at])
-                return refuse_byte(path, at, fault);
+                return fail_wrong_byte(fault, path, at);
         }
     }
     uint64_t from = larger(offset, set->head_bytes);
@@ -128,5 +111,5 @@ bool sample_verify(const struct sample_set *set, const struct sample *sample, co
         return true;
     size_t sound = content_match(&set->dataset->content, stream_of(set, sample->file), from,
                                  bytes + (from - offset), to - from);
-    return sound == to - from || refuse_byte(path, from + sound, fault);
+    return sound == to - from || fail_wrong_byte(fault, path, from + sound);
 }

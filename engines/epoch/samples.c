@@ -1,6 +1,5 @@
 #include "samples.h"
 
-#include "numbers.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -42,11 +41,7 @@ static struct sample locate_generated(const struct sample_set *set, uint64_t ind
 
 static struct sample locate_record(const struct sample_set *set, uint64_t index)
 {
-    uint64_t file = 0;
-    for (uint64_t after = set->files; after - file > 1;) {
-        uint64_t middle = file + (after - file) / 2;
-        *(set->first_samples[middle] <= index ? &file : &after) = middle;
-    }
+    uint64_t file = listing_file_of(&set->listing, set->first_samples, index);
     return (struct sample){file, set->listing.files[file].bytes,
                            (index - set->first_samples[file]) * set->record_bytes,
                            set->record_bytes, false};

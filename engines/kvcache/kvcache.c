@@ -37,14 +37,9 @@ static const struct option_spec kvcache_option_specs[] = {
 
 static bool resolve_token(struct kvcache *cache, const struct job *job, struct fault *fault)
 {
-    if (cache->token_bytes) {
-        for (const struct option_spec *spec = model_option_specs; spec->name; spec++) {
-            if (!settings_refuse(&job->settings, (const char *const[]){spec->name, NULL},
-                                 "with ai_token_bytes", fault))
-                return false;
-        }
-        return true;
-    }
+    if (cache->token_bytes)
+        return settings_refuse_table(&job->settings, model_option_specs, NULL,
+                                     "with ai_token_bytes", fault);
     if (!model_resolve(&cache->model, &job->settings, fault))
         return false;
     cache->token_bytes = 2 * cache->model.layers * model_kv_width(&cache->model) * ELEMENT_BYTES;
@@ -113,7 +108,7 @@ static bool check_options(struct kvcache *cache, const struct job *job, struct f
     if (job->options.dataset)
         return fail_input(fault,
                           "ai_dataset does not apply to this engine: it reads what it wrote");
-    if (settings_origin(settings, "ai_fsync") == ORIGIN_DEFAULT)
+    if (!job_or_profile_sets(job, "ai_fsync"))
         cache->fsync = cache->talk.format == PIECES_ENTRIES;
     return (cache->arrivals.rate == 0 ||
             settings_refuse(settings, pausing, "with ai_arrival_rate", fault)) &&
@@ -155,8 +150,7 @@ static bool prepare(struct job *job, struct fault *fault)
     cache->names = cache->talk.format == PIECES_CHUNKS
                        ? (struct file_names){.stem = "vllm@model@1@0@", .suffix = ".pt"}
                        : (struct file_names){.stem = "entry_", .suffix = ".npy"};
-    cache->content =
-        (struct content){job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
+    cache->content = job_timed_content(job);
     server_init(job);
     struct output_plan plan = {
         .families = &(struct output_family){cache->names, KVCACHE_NAMES},

@@ -125,7 +125,7 @@ void kvcache_report(const struct job *job, const struct tally *tally, struct rep
     const uint64_t *counts = tally->counters;
     const struct store *store = server_store(job->shared);
     double seconds = report->seconds, prompt = (double)counts[COUNT_PROMPT_TOKENS];
-    double hits = prompt > 0 ? 100 * (double)counts[COUNT_HIT_TOKENS] / prompt : NAN;
+    double hits = 100 * quotient(counts[COUNT_HIT_TOKENS], counts[COUNT_PROMPT_TOKENS]);
     double generated = ratio((double)counts[COUNT_GENERATED_TOKENS], seconds);
     double turns = ratio((double)counts[COUNT_TURNS], seconds);
     report_number(report->metrics, "hit_percent", hits);
@@ -147,9 +147,7 @@ void kvcache_report(const struct job *job, const struct tally *tally, struct rep
     if (prompt > 0)
         report_line(report, "hits", "%.1f%% of the prompts' tokens, in %" PRIu64 " turns", hits,
                     counts[COUNT_TURNS]);
-    report_line(report, "bandwidth", "%s/s read, %s/s written",
-                show_bytes(ratio((double)report->bytes_read, seconds)).text,
-                show_bytes(ratio((double)report->bytes_written, seconds)).text);
+    report_bandwidth(report);
     report_line(report, "store",
                 "%s of %s; %" PRIu64 " files loaded, %" PRIu64 " stored, %" PRIu64 " evicted",
                 show_bytes((double)store->used).text, show_bytes((double)store->capacity).text,

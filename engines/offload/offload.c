@@ -220,8 +220,7 @@ static bool prepare(struct job *job, struct fault *fault)
             .render = render,
         };
     }
-    offload->rewritten =
-        (struct content){job->nonce, job->fio.compress_percent, job->fio.dedupe_percent};
+    offload->rewritten = job_timed_content(job);
     timeline_init(job->shared, &offload->schedule, job->crew);
     if (peers_in_lock_step(job))
         timeline_keep_step_with(job->shared, job->peers);

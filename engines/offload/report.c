@@ -42,7 +42,7 @@ void offload_describe(const struct job *job, struct report *plan)
     double seconds = (double)schedule->total_steps * visit_seconds;
     double limit = job->fio.runtime ? in_seconds(job->fio.runtime) : NAN;
     /* More ranks in a fixed world add load. Otherwise they would only share the same model. */
-    bool scales = schedule->step_time && settings_origin(&job->settings, "ai_world");
+    bool scales = schedule->step_time && job_or_profile_sets(job, "ai_world");
     struct plan_figures figures = {
         .space_bytes = multiply_capped(files, offload->file_bytes),
         .files = files,
@@ -65,9 +65,7 @@ static void report_utilisation(const struct job *job, const struct timeline_tota
     /* The end of the runtime drops the write-backs that are still owed. */
     bool owes_writes = offload->tour.trains && crew_is_stopped(job->crew);
     struct utilisation utilisation = {
-        .percent = run->counted_elapsed
-                       ? 100 * (double)run->counted_compute / (double)run->counted_elapsed
-                       : NAN,
+        .percent = 100 * quotient(run->counted_compute, run->counted_elapsed),
         .target = offload->au_target,
         .whole_percent = 100 * ratio(in_seconds(run->compute), report->seconds),
         .left_out = "the first load and the last writes",
@@ -100,9 +98,7 @@ static void report_rates(const struct job *job, uint64_t visits, struct report *
     if (visits)
         report_line(report, "step time", "%s for the whole model, from %" PRIu64 " layer visits",
                     show_seconds(step_seconds).text, visits);
-    report_line(report, "bandwidth", "%s/s read, %s/s written",
-                show_bytes(ratio((double)report->bytes_read, report->seconds)).text,
-                show_bytes(ratio((double)report->bytes_written, report->seconds)).text);
+    report_bandwidth(report);
 }
 
 void offload_report(const struct job *job, const struct tally *tally, struct report *report)

@@ -4,6 +4,7 @@
  */
 #include "numbers.h"
 #include "pipeline.h"
+#include "queue.h"
 #include "sink.h"
 
 #include <stdlib.h>
@@ -26,19 +27,14 @@ struct ingester {
     const struct pipeline *pipeline;
     struct tally *tally;
     struct content content;
-    struct writer *first_ready, *last_ready;
+    struct {
+        struct writer *first, *last;
+    } ready;
     struct writer *sleeping; /* until their next arrival */
     uint64_t first_due;
     uint64_t working, writer_count;
     struct writer writers[];
 };
-
-static void make_ready(struct ingester *ingester, struct writer *writer)
-{
-    writer->next = NULL;
-    *(ingester->first_ready ? &ingester->last_ready->next : &ingester->first_ready) = writer;
-    ingester->last_ready = writer;
-}
 
 static void wake_writers(struct ingester *ingester, uint64_t now)
 {
@@ -46,7 +42,7 @@ static void wake_writers(struct ingester *ingester, uint64_t now)
     for (struct writer **link = &ingester->sleeping, *writer; (writer = *link);) {
         if (writer->arrivals.due <= now) {
             *link = writer->next;
-            make_ready(ingester, writer);
+            queue_push(&ingester->ready, writer);
         } else {
             ingester->first_due = smaller(ingester->first_due, writer->arrivals.due);
             link = &writer->next;
@@ -89,8 +85,7 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
     struct ingester *ingester = (struct ingester *)planner;
     if (ingester->first_due <= turn->now)
         wake_writers(ingester, turn->now);
-    for (struct writer *writer; (writer = ingester->first_ready);) {
-        ingester->first_ready = writer->next;
+    for (struct writer *writer; (writer = queue_pop(&ingester->ready));) {
         enum sink_stage stage = writer->sink.stage;
         if (!writer->due && (stage == SINK_CLOSED || stage == SINK_WRITABLE) &&
             !begin_commit(ingester, writer, turn->now))
@@ -154,7 +149,7 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
         writer->lap++;
     }
     if (writer->lap < ingester->pipeline->laps)
-        make_ready(ingester, writer);
+        queue_push(&ingester->ready, writer);
     else
         ingester->working--;
     return true;
@@ -198,7 +193,7 @@ static bool hire_writer(struct ingester *ingester, uint64_t number)
         return false;
     writer->sink.allocates = ingest->preallocate && writer->kind == WRITES_LOGS;
     ingester->working++;
-    make_ready(ingester, writer);
+    queue_push(&ingester->ready, writer);
     return true;
 }
 

@@ -38,11 +38,7 @@ static bool refuse_options(const struct job *job, const struct option_spec *spec
     const struct pipeline *pipeline = job->workload;
     char when[64];
     snprintf(when, sizeof when, "with ai_stage=%s", stage_names[pipeline->stage]);
-    for (; specs->name; specs++) {
-        if (!settings_refuse(&job->settings, (const char *const[]){specs->name, NULL}, when, fault))
-            return false;
-    }
-    return true;
+    return settings_refuse_table(&job->settings, specs, NULL, when, fault);
 }
 
 static bool resolve(struct job *job, struct fault *fault)

@@ -81,8 +81,6 @@ static bool find_input(struct pipeline *pipeline, const struct job *job, struct 
     if (job->fio.compress_percent || job->fio.dedupe_percent)
         return fail_input(
             fault, "buffer_compress_percentage and dedupe_percentage have no effect %s", when);
-    if (!preprocess->input && job->options.verify)
-        return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (!preprocess->input)
         return listing_scan(&raw->listing, job, "ai_dataset", job->options.dataset, fault);
     if (pipeline->output_name && strcmp(pipeline->output_name, preprocess->input) == 0)
@@ -227,18 +225,12 @@ static bool prepare(struct job *job, struct fault *fault)
     return output_claim(&pipeline->output, job, &plan, fault);
 }
 
-static double counted_ratio(const struct tally *tally, unsigned part, unsigned whole)
-{
-    const uint64_t *counters = tally->counters;
-    return counters[whole] ? (double)counters[part] / (double)counters[whole] : NAN;
-}
-
 static void report(const struct job *job, const struct tally *tally, struct report *report)
 {
     const uint64_t *counters = tally->counters;
-    double reduction = counted_ratio(tally, COUNTER_RAW_BYTES, COUNTER_SHARD_BYTES);
-    double filter = counted_ratio(tally, COUNTER_RAW_SAMPLES, COUNTER_RECORDS);
-    double compression = counted_ratio(tally, COUNTER_RECORD_BYTES, COUNTER_SHARD_BYTES);
+    double reduction = quotient(counters[COUNTER_RAW_BYTES], counters[COUNTER_SHARD_BYTES]);
+    double filter = quotient(counters[COUNTER_RAW_SAMPLES], counters[COUNTER_RECORDS]);
+    double compression = quotient(counters[COUNTER_RECORD_BYTES], counters[COUNTER_SHARD_BYTES]);
     report_count(report->metrics, "raw_samples", counters[COUNTER_RAW_SAMPLES]);
     report_count(report->metrics, "records", counters[COUNTER_RECORDS]);
     report_count(report->metrics, "shard_bytes", counters[COUNTER_SHARD_BYTES]);
@@ -246,9 +238,7 @@ static void report(const struct job *job, const struct tally *tally, struct repo
     report_number(report->metrics, "filter_ratio", filter);
     report_number(report->metrics, "compression_ratio", compression);
     report_headline(report, "read_bytes_per_second", BETTER_HIGHER);
-    report_line(report, "bandwidth", "%s/s read, %s/s written",
-                show_bytes(ratio((double)report->bytes_read, report->seconds)).text,
-                show_bytes(ratio((double)report->bytes_written, report->seconds)).text);
+    report_bandwidth(report);
     if (counters[COUNTER_RECORDS])
         report_line(report, "reduction",
                     "%.2f to 1: %.2f by the filter, %.2f by compression; %" PRIu64 " records",

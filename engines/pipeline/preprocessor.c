@@ -6,10 +6,10 @@
 #include "numbers.h"
 #include "packer.h"
 #include "pipeline.h"
+#include "queue.h"
 #include "random.h"
 #include "sink.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,19 +48,13 @@ struct preprocessor {
     const struct job *job;
     const struct pipeline *pipeline;
     struct tally *tally;
-    struct worker *first_ready, *last_ready;
+    struct {
+        struct worker *first, *last;
+    } ready;
     uint64_t probe_stride, sources_begun;
     uint64_t working, worker_count;
     struct worker workers[];
 };
-
-static void make_ready(struct preprocessor *preprocessor, struct worker *worker)
-{
-    worker->next = NULL;
-    *(preprocessor->first_ready ? &preprocessor->last_ready->next : &preprocessor->first_ready) =
-        worker;
-    preprocessor->last_ready = worker;
-}
 
 static void begin_shard(const struct preprocessor *preprocessor, struct worker *worker,
                         uint64_t now)
@@ -118,11 +112,8 @@ static void plan_source(const struct preprocessor *preprocessor, const struct so
         op->tolerated = ENODATA;
         break;
     case SOURCE_READ:
-        op->kind = OP_READ;
-        op->offset = align_down(range->offset, job->alignment);
-        op->length = smaller(align_up(source->end, job->alignment) - op->offset,
-                             preprocessor->pipeline->request_bytes);
-        op->needed = smaller(op->length, source->end - op->offset);
+        op_read_range(op, range->offset, source->end, job->alignment,
+                      preprocessor->pipeline->request_bytes);
         break;
     default:
         op->kind = OP_CLOSE;
@@ -165,16 +156,15 @@ static bool plan_worker(struct preprocessor *preprocessor, struct worker *worker
 static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
 {
     struct preprocessor *preprocessor = (struct preprocessor *)planner;
-    struct worker *worker = preprocessor->first_ready;
+    struct worker *worker = queue_pop(&preprocessor->ready);
     if (!worker)
         return preprocessor->working ? PLAN_WAIT : PLAN_DONE;
-    preprocessor->first_ready = worker->next;
     if (plan_worker(preprocessor, worker, turn)) {
         turn->op->owner = worker;
         return PLAN_ISSUE;
     }
     /* After each slice of work the loop looks for completions. */
-    make_ready(preprocessor, worker);
+    queue_push(&preprocessor->ready, worker);
     turn->wake_at = turn->now;
     return PLAN_WAIT;
 }
@@ -191,9 +181,7 @@ static bool take_bytes(const struct preprocessor *preprocessor, struct worker *w
         size_t sound = content_match(&preprocessor->pipeline->preprocess.raw.dataset.content,
                                      range->stream, piece->offset, piece->bytes, piece->length);
         if (sound < piece->length)
-            return fail_corrupt(
-                fault, "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",
-                range->path, piece->offset + sound);
+            return fail_wrong_byte(fault, range->path, piece->offset + sound);
     }
     range->offset += piece->length;
     if (range->offset == worker->source.end)
@@ -253,7 +241,7 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
             end_shard(preprocessor, worker, op->finished);
     }
     if (worker->lap < preprocessor->pipeline->laps)
-        make_ready(preprocessor, worker);
+        queue_push(&preprocessor->ready, worker);
     else
         preprocessor->working--;
     return true;
@@ -287,7 +275,7 @@ static bool hire_worker(struct preprocessor *preprocessor, uint64_t number, stru
         !sink_init(&worker->sink, preprocessor->job, pipeline->output.folder, preprocessor->tally))
         return fail_memory(fault);
     preprocessor->working++;
-    make_ready(preprocessor, worker);
+    queue_push(&preprocessor->ready, worker);
     return packer_init(&worker->packer, fault);
 }
 

@@ -121,11 +121,7 @@ bool raw_data_lay_out(struct raw_data *raw, struct job *job, struct fault *fault
 
 static struct raw_range locate_listed(const struct raw_data *raw, uint64_t sample)
 {
-    uint64_t file = 0;
-    for (uint64_t after = raw->listing.count; after - file > 1;) {
-        uint64_t middle = file + (after - file) / 2;
-        *(raw->first_samples[middle] <= sample ? &file : &after) = middle;
-    }
+    uint64_t file = listing_file_of(&raw->listing, raw->first_samples, sample);
     return (struct raw_range){listing_path(&raw->listing, file), 0, raw->listing.files[file].bytes,
                               (sample - raw->first_samples[file]) * raw->sample_bytes};
 }

@@ -1,6 +1,7 @@
 #include "lane.h"
 
 #include "numbers.h"
+#include "queue.h"
 
 /* tf.data's interleave buffers two records of each file, and has a third in hand. */
 enum { RECORDS_AHEAD = 3 };
@@ -200,9 +201,7 @@ static bool queue_shards(struct lane *lane, struct lane_pool *pool)
         if (shard->busy || !has_work(lane, pool, shard, place == lane->shards_ended))
             continue;
         shard->busy = true;
-        shard->next = NULL;
-        *(pool->first_ready ? &pool->last_ready->next : &pool->first_ready) = shard;
-        pool->last_ready = shard;
+        queue_push(&pool->ready, shard);
         pool->busy_shards++;
     }
     return any_open;

@@ -45,7 +45,9 @@ struct lane_pool {
     struct timeline *timeline;
     struct tally *tally;
     uint64_t open_below; /* the gate's */
-    struct open_shard *first_ready, *last_ready;
+    struct {
+        struct open_shard *first, *last;
+    } ready;
     uint64_t busy_shards;
     uint64_t probe_stride, shards_begun;
 };

@@ -2,6 +2,7 @@
 #include "cache_share.h"
 #include "lane.h"
 #include "numbers.h"
+#include "queue.h"
 
 #include <stdlib.h>
 
@@ -48,12 +49,11 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
     struct lane_pool *pool = &streamer->pool;
     if (!follow_gate(streamer, turn))
         return PLAN_FAILED;
-    struct open_shard *shard = pool->first_ready;
+    struct open_shard *shard = queue_pop(&pool->ready);
     if (!shard) {
         turn->wake_at = streamer->gate.changes_at;
         return streamer->gate.over && !pool->busy_shards ? PLAN_DONE : PLAN_WAIT;
     }
-    pool->first_ready = shard->next;
     if (shard->reader.stage == SHARD_INFLATE) {
         /* One slice, and then the loop looks for completions. */
         turn->wake_at = turn->now;

@@ -110,7 +110,7 @@ static bool open_index(struct vector *vector, const struct job *job, struct faul
     struct index_options options = vector->asked;
     if (!job_sets(job, "ai_element"))
         options.element = vector->queries.element;
-    if (settings_origin(&job->settings, "ai_probes") == ORIGIN_DEFAULT)
+    if (!job_or_profile_sets(job, "ai_probes"))
         options.probes = 0;
     char completed[PATH_MAX];
     if (snprintf(completed, sizeof completed, "%s" DISKANN_SUFFIX, path) >= PATH_MAX)
@@ -136,8 +136,6 @@ static bool resolve_existing(struct vector *vector, const struct job *job, struc
     struct vector_options *options = &vector->options;
     size_t most_bytes = job->memory_bytes / 4;
     bool typed = job_sets(job, "ai_element");
-    if (job->options.verify)
-        return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (!options->query_file)
         return fail_input(fault, "ai_dataset needs ai_query_file, the vectors to search for");
     if (job->size_bytes && !options->document_bytes)

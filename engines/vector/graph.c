@@ -96,7 +96,7 @@ bool graph_check_length(const struct graph *graph, struct fault *fault)
 void graph_plan_read(const struct graph *graph, const struct job *job, uint32_t id, struct op *op)
 {
     uint64_t offset = graph_read_offset(graph, id);
-    stored_plan_read(job, offset, offset + graph->index.largest_read, UINT64_MAX, op);
+    op_read_range(op, offset, offset + graph->index.largest_read, job->alignment, UINT64_MAX);
     op->tag = id;
 }
 

@@ -17,7 +17,7 @@ static void put_header(const struct graph *graph, struct rendering *rendering)
     uint8_t *at = store_little(store_little(header, COUNT_OF(fields), 4), 1, 4);
     for (size_t field = 0; field < COUNT_OF(fields); field++)
         at = store_little(at, fields[field], 8);
-    stored_put(rendering, 0, header, sizeof header);
+    rendering_put(rendering, 0, header, sizeof header);
 }
 
 static void overlay(const void *source, struct rendering *rendering)
@@ -34,7 +34,7 @@ static void overlay(const void *source, struct rendering *rendering)
         if (offset >= end)
             break;
         ring_neighbours(&graph->ring, &graph->links, (uint32_t)id, links + 1);
-        stored_put(rendering, offset, links, graph->node_bytes - graph->vector_bytes);
+        rendering_put(rendering, offset, links, graph->node_bytes - graph->vector_bytes);
     }
 }
 

@@ -3,7 +3,6 @@
 #include "manifest.h"
 #include "numbers.h"
 #include "storage.h"
-#include "text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -85,14 +84,12 @@ bool ingest_claim(struct vector *vector, struct job *job, struct fault *fault)
         json_pack("{s:s, s:o, s:I}", "engine", "vector", "live", json_text(job->fio.name),
                   "first_rank", (json_int_t)job->options.first_rank);
     struct manifest manifest = {0};
-    char path[PATH_MAX];
     bool claimed =
         (shape || fail_memory(fault)) &&
         manifest_folder(vector->live_folder, job->fio.directory, "vector-live", shape, fault) &&
         manifest_open(&manifest, vector->live_folder, shape, fault) &&
         claim_names(vector, job, &manifest, fault) &&
-        path_join(path, vector->live_folder, MANIFEST_NAME, fault) &&
-        job_inspect_storage(job, path, fault);
+        job_inspect_folder(job, vector->live_folder, fault);
     manifest_close(&manifest);
     json_decref(shape);
     return claimed;
@@ -114,7 +111,7 @@ struct ingest *ingest_create(const struct job *job, struct tally *tally)
             .job = job,
             .vector = vector,
             .tally = tally,
-            .content = {job->nonce, job->fio.compress_percent, job->fio.dedupe_percent},
+            .content = job_timed_content(job),
             .documents = {document_names(), &vector->documents,
                           .bytes = align_up(document_file_bytes(vector), block)},
             .segments = {segment_names(vector), &vector->segment->file,

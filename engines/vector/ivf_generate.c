@@ -35,7 +35,7 @@ static void overlay(const void *source, struct rendering *rendering)
             uint64_t ids[BATCH], count = smaller(BATCH, entries - entry);
             for (uint64_t at = 0; at < count; at++)
                 ids[at] = ring_id(&ivf->ring, (uint32_t)(place + entry + at));
-            stored_put(rendering, ids_at + entry * ID_BYTES, ids, count * ID_BYTES);
+            rendering_put(rendering, ids_at + entry * ID_BYTES, ids, count * ID_BYTES);
         }
     }
 }

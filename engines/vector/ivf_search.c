@@ -75,13 +75,12 @@ static bool plan(struct search *search, struct op *op)
     op->tag = probe->ready[--probe->ready_count];
     struct scan *scan = &probe->scans[op->tag];
     const struct ivf_list *list = &ivf->lists[scan->list];
-    bool coding = scan->coded<list->size, has_gap = list->capacity> list->size;
-    stored_plan_read(probe->job,
-                     coding ? code_offset(ivf, list, scan->coded)
-                            : ivf_id_offset(ivf, list, scan->named),
-                     coding && has_gap ? code_offset(ivf, list, list->size)
-                                       : ivf_id_offset(ivf, list, list->size),
-                     job_request_bytes(probe->job, PIECE_BYTES), op);
+    bool coding = scan->coded != list->size, has_gap = list->capacity != list->size;
+    uint64_t from =
+        coding ? code_offset(ivf, list, scan->coded) : ivf_id_offset(ivf, list, scan->named);
+    uint64_t to = coding && has_gap ? code_offset(ivf, list, list->size)
+                                    : ivf_id_offset(ivf, list, list->size);
+    op_read_range(op, from, to, probe->job->alignment, job_request_bytes(probe->job, PIECE_BYTES));
     /* The fewest rounds of reads there could be, so that it does not depend on their timing. */
     uint64_t rounds = divide_up(++probe->reads, ivf->index.width);
     search->hops = larger(search->hops, larger(rounds, ++scan->reads));

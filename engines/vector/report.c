@@ -76,11 +76,6 @@ void vector_describe(const struct job *job, struct report *plan)
     report_plan(plan, &figures);
 }
 
-static double quotient(uint64_t part, uint64_t whole)
-{
-    return whole ? (double)part / (double)whole : NAN;
-}
-
 static void report_queries(const struct vector *vector, const uint64_t *counters,
                            struct report *report)
 {

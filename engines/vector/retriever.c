@@ -170,7 +170,8 @@ static bool plan_read(struct retriever *retriever, struct query *query, struct o
     if (query->ready_count) {
         op->tag = query->ready[--query->ready_count];
         const struct fetch *fetch = &query->fetches[op->tag];
-        stored_plan_read(job, fetch->offset, fetch->end, job_request_bytes(job, PIECE_BYTES), op);
+        op_read_range(op, fetch->offset, fetch->end, job->alignment,
+                      job_request_bytes(job, PIECE_BYTES));
         op->unseen = !job->options.verify;
     } else if (query->search->done || !query->search->plan(query->search, op)) {
         return false;
@@ -194,7 +195,7 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
          (query = retriever->first ? retriever->first : start_query(retriever, turn));) {
         if (plan_read(retriever, query, turn->op))
             return PLAN_ISSUE;
-        retriever->first = query->next;
+        queue_pop(retriever);
         query->queued = false;
     }
     return retriever->exhausted && !retriever->running ? PLAN_DONE : PLAN_WAIT;

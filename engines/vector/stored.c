@@ -4,7 +4,6 @@
 #include "report.h"
 #include "storage.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define LAYOUT_VERSION 1
@@ -15,15 +14,6 @@ void stored_render(const struct stored_file *file, struct rendering *rendering)
                  rendering->length);
     if (file->overlay)
         file->overlay(file->source, rendering);
-}
-
-void stored_put(struct rendering *rendering, uint64_t offset, const void *bytes, size_t length)
-{
-    uint64_t from = larger(offset, rendering->offset);
-    uint64_t to = smaller(offset + length, rendering->offset + rendering->length);
-    if (from < to)
-        memcpy(rendering->buffer + (from - rendering->offset),
-               (const uint8_t *)bytes + (from - offset), to - from);
 }
 
 static uint64_t size_of(const void *source, uint64_t number)
@@ -102,16 +92,5 @@ bool stored_verify(const struct stored_file *file, const struct op *op, uint8_t 
     uint64_t sound = 0;
     while (scratch[sound] == op->buffer[sound])
         sound++;
-    return fail_corrupt(fault,
-                        "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",
-                        file->path, op->offset + sound);
-}
-
-void stored_plan_read(const struct job *job, uint64_t offset, uint64_t end, uint64_t most,
-                      struct op *op)
-{
-    op->kind = OP_READ;
-    op->offset = align_down(offset, job->alignment);
-    op->length = smaller(align_up(end, job->alignment) - op->offset, most);
-    op->needed = smaller(op->length, end - op->offset);
+    return fail_wrong_byte(fault, file->path, op->offset + sound);
 }

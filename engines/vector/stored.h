@@ -30,16 +30,9 @@ bool stored_adopt(const struct stored_file *file, struct job *job, struct fault 
 /* Fills the rendering's buffer, as a function of its content and offset. */
 void stored_render(const struct stored_file *file, struct rendering *rendering);
 
-/* Copies what lies within the rendering of `length` bytes that belong at `offset`. */
-void stored_put(struct rendering *rendering, uint64_t offset, const void *bytes, size_t length);
-
 /* Checks what a read returned against what was written. `scratch` is as large as its buffer. */
 bool stored_verify(const struct stored_file *file, const struct op *op, uint8_t *scratch,
                    struct fault *fault);
-
-/* Makes `op` the first read of a range: aligned as the job needs, and at most `most` bytes. */
-void stored_plan_read(const struct job *job, uint64_t offset, uint64_t end, uint64_t most,
-                      struct op *op);
 
 /* Where the byte at a file offset lies in a finished read. */
 static inline const uint8_t *stored_at(const struct op *op, uint64_t offset)

@@ -62,16 +62,11 @@ static void evict_later(struct upkeep *upkeep, struct eviction eviction)
         upkeep->evictions[upkeep->eviction_count++] = eviction;
 }
 
-static bool evicts(const struct upkeep *upkeep)
-{
-    return job_evicts(upkeep->job) && !upkeep->job->objects;
-}
-
 void upkeep_complete(struct upkeep *upkeep, const struct op *op)
 {
     if (op->kind == OP_OPEN) {
         upkeep->handles[op->tag] = (int)op->result;
-        if (evicts(upkeep))
+        if (job_evicts(upkeep->job))
             evict_later(upkeep, (struct eviction){.file = (unsigned)op->tag});
         else
             upkeep->unready--;
@@ -104,7 +99,7 @@ void upkeep_send(struct upkeep *upkeep, unsigned file, struct op *op)
 
 void upkeep_note_read(struct upkeep *upkeep, unsigned file, const struct op *op)
 {
-    if (!evicts(upkeep))
+    if (!job_evicts(upkeep->job))
         return;
     uint64_t start = align_down(op->offset, EVICTION_GRAIN);
     evict_later(

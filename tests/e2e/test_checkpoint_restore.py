@@ -111,7 +111,7 @@ def test_damage_is_named(data):
     sound = shard.read_bytes()
     for content, complaint in [
         (sound[:200] + b"?" + sound[201:], "damaged header: byte 200"),
-        (sound[:-1] + bytes([sound[-1] ^ 1]), f"corrupt: byte {len(sound) - 1}"),
+        (sound[:-1] + bytes([sound[-1] ^ 1]), f"the byte at offset {len(sound) - 1}"),
         (sound[:-1], "is short"),
         (None, "is missing"),
     ]:

@@ -173,7 +173,7 @@ def test_damaged_weights_and_failed_writes_are_errors(slowfs):
     with path.open("r+b") as file:
         file.seek(70000)
         file.write(bytes(8))
-    assert "differs at offset 7000" in offload(slowfs.path, False, ai_verify=1).stderr
+    assert "the byte at offset 7000" in offload(slowfs.path, False, ai_verify=1).stderr
     timed(slowfs, ai_mode="training")
     slowfs.fail(60, errno.ENOSPC)
     assert offload(slowfs.path, False, ai_mode="training").record["status"] == "error"

@@ -1,5 +1,6 @@
 #include "layout.h"
 #include "numbers.h"
+#include "storage.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -43,6 +44,15 @@ void file_names_path(const struct file_names *names, const char *root, uint64_t 
     if (!names->unnumbered)
         at = put_number(at, file, (unsigned)larger(FILE_DIGITS, digits_of(file)));
     stpcpy(at, names->suffix);
+}
+
+bool file_names_make_folder(const struct file_names *names, const char *root, uint64_t file,
+                            struct fault *fault)
+{
+    char path[PATH_MAX];
+    file_names_path(names, root, file, path);
+    *strrchr(path, '/') = '\0';
+    return storage_make_folder(path, fault);
 }
 
 void file_names_pattern(const struct file_names *names, uint64_t files, char *pattern, size_t size)

@@ -6,12 +6,10 @@
 #include "peers.h"
 #include "random.h"
 #include "storage.h"
-#include "text.h"
 #include "units.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Stored manifests count parts of this size. */
 #define PART_BYTES (256 * MIB)
@@ -65,12 +63,9 @@ static bool make_folders(const struct layout *layout, const struct file_family *
     const struct job_host *host = &layout->job->host;
     uint64_t count = smaller(family->files - first_file, file_names_folders(&family->names));
     for (uint64_t file = first_file; file < first_file + count; file++) {
-        char path[PATH_MAX];
-        file_names_path(&family->names, layout->dataset->folder, file, path);
-        *strrchr(path, '/') = '\0';
         if (host->interrupted(host->context))
             return fail_interrupted(fault);
-        if (!storage_make_folder(path, fault))
+        if (!file_names_make_folder(&family->names, layout->dataset->folder, file, fault))
             return false;
     }
     return true;
@@ -115,13 +110,6 @@ static bool write_share(struct layout *layout, const struct file_family *family,
     };
     return supply.next == supply.end ||
            layout_team_run(job, &supply, layout->host ? NULL : &layout->manifest, fault);
-}
-
-static bool inspect(struct layout *layout, struct fault *fault)
-{
-    char path[PATH_MAX];
-    return path_join(path, layout->dataset->folder, MANIFEST_NAME, fault) &&
-           job_inspect_storage(layout->job, path, fault);
 }
 
 static bool meet(const struct layout *layout, uint64_t *value, struct fault *fault)
@@ -212,7 +200,7 @@ static bool make_whole(struct layout *layout, json_t *shape, struct fault *fault
     uint64_t missing_files = layout->missing_files;
     whole = whole && meet(layout, &missing_files, fault) &&
             (!layout->host || check_claim(layout, shape, missing_files, fault)) &&
-            inspect(layout, fault) &&
+            job_inspect_folder(layout->job, layout->dataset->folder, fault) &&
             (!missing_files || (meet(layout, NULL, fault) && write_missing(layout, fault)));
     storage_unlock(lock);
     return whole;

@@ -69,6 +69,17 @@ void listing_release(struct listing *listing)
     *listing = (struct listing){0};
 }
 
+uint64_t listing_file_of(const struct listing *listing, const uint64_t *first_samples,
+                         uint64_t sample)
+{
+    uint64_t file = 0;
+    for (uint64_t after = listing->count; after - file > 1;) {
+        uint64_t middle = file + (after - file) / 2;
+        *(first_samples[middle] <= sample ? &file : &after) = middle;
+    }
+    return file;
+}
+
 void listing_filter(struct listing *listing,
                     bool (*wanted)(void *context, const char *path, uint64_t bytes), void *context)
 {

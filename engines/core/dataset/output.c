@@ -95,10 +95,7 @@ static bool make_folders(const char *root, const struct output_plan *plan, struc
         const struct output_family *family = &plan->families[index];
         for (uint64_t file = 0; file < smaller(family->files, file_names_folders(&family->names));
              file++) {
-            char path[PATH_MAX];
-            file_names_path(&family->names, root, file, path);
-            *strrchr(path, '/') = '\0';
-            if (!storage_make_folder(path, fault))
+            if (!file_names_make_folder(&family->names, root, file, fault))
                 return false;
         }
     }
@@ -250,9 +247,7 @@ bool input_find(const struct job *job, const char *name, const char *kind, char 
 
 bool input_adopt(struct job *job, const char *folder, struct fault *fault)
 {
-    char path[PATH_MAX];
-    return job->fio.create_only ||
-           (path_join(path, folder, MANIFEST_NAME, fault) && job_inspect_storage(job, path, fault));
+    return job->fio.create_only || job_inspect_folder(job, folder, fault);
 }
 
 bool input_check_complete(const char *folder, struct fault *fault)

@@ -248,7 +248,7 @@ bool storage_write_file(const char *path, const char *text, struct fault *fault)
 static int try_lock_url(const char *url, struct fault *fault)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    const char *endpoint = getenv("AWS_ENDPOINT_URL_S3") ?: getenv("AWS_ENDPOINT_URL") ?: "";
+    const char *endpoint = bucket_endpoint() ?: "";
     snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "fio-ai-%016" PRIx64,
              hash_text(hash_text(0, endpoint), url));
     int handle = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

@@ -3,6 +3,7 @@
 #include "clone.h"
 #include "host.h"
 #include "job_transport.h"
+#include "manifest.h"
 #include "numbers.h"
 #include "peers.h"
 #include "storage.h"
@@ -133,6 +134,8 @@ bool job_resolve(struct job *job, const struct option_value *values, size_t valu
     if (!read_options(job, values, value_count, fault) || !read_size(job, fault) ||
         !check_ranks(&job->options, fault) || !job_resolve_transport(job, fault))
         return false;
+    if (job->options.verify && job->options.dataset)
+        return fail_input(fault, "ai_verify checks generated content, which ai_dataset is not");
     if (job->fio.request_bytes > REQUEST_MOST)
         return fail_input(fault, "bs: expected at most 1g");
     if (job->fio.depth > DEPTH_MOST)
@@ -197,6 +200,12 @@ bool job_inspect_storage(struct job *job, const char *file, struct fault *fault)
     job->in_memory |= facts.in_memory;
     job->alignment = larger(job->alignment, alignment);
     return true;
+}
+
+bool job_inspect_folder(struct job *job, const char *folder, struct fault *fault)
+{
+    char path[PATH_MAX];
+    return path_join(path, folder, MANIFEST_NAME, fault) && job_inspect_storage(job, path, fault);
 }
 
 int job_lock_folder(const struct job *job, const char *folder, struct fault *fault)

@@ -3,7 +3,6 @@
 #include "layout.h"
 #include "numbers.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,10 +106,9 @@ bool mover_pool_plan(struct mover_pool *pool, struct op *op)
         [MOVER_PROBE] = OP_PROBE, [MOVER_TRUNCATE] = OP_TRUNCATE, [MOVER_SYNC] = OP_SYNC,
         [MOVER_CLOSE] = OP_CLOSE,
     };
-    struct mover *mover = pool->first;
+    struct mover *mover = queue_pop(pool);
     if (!mover)
         return false;
-    pool->first = mover->next;
     mover->queued = false;
     mover->in_flight++;
 
@@ -153,9 +151,7 @@ static bool verify(struct mover_pool *pool, const struct move *move, const struc
         same += content_match(move->content, move->stream, op->offset + head, op->buffer + head,
                               op->needed - head);
     pool->counters[MOVER_VERIFIED_BYTES] += same;
-    return same == op->needed ||
-           fail_corrupt(fault, "%s differs at offset %" PRIu64 " from what was written", op->path,
-                        op->offset + same);
+    return same == op->needed || fail_wrong_byte(fault, op->path, op->offset + same);
 }
 
 bool mover_pool_complete(struct mover_pool *pool, const struct op *op, struct fault *fault)

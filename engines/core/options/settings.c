@@ -189,3 +189,17 @@ bool settings_refuse(const struct settings *settings, const char *const *names, 
     }
     return true;
 }
+
+bool settings_refuse_table(const struct settings *settings, const struct option_spec *specs,
+                           const char *const *spared, const char *when, struct fault *fault)
+{
+    for (const struct option_spec *spec = specs; spec->name; spec++) {
+        const char *const *name = spared;
+        while (name && *name && strcmp(*name, spec->name) != 0)
+            name++;
+        if (!(name && *name) &&
+            !settings_refuse(settings, (const char *const[]){spec->name, NULL}, when, fault))
+            return false;
+    }
+    return true;
+}

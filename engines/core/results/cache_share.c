@@ -17,7 +17,7 @@ double cache_share(const struct job *job, uint64_t probed_bytes, uint64_t cached
         return 100;
     if (job->fio.direct || job->objects)
         return 0;
-    return probed_bytes ? 100 * (double)cached_bytes / (double)probed_bytes : NAN;
+    return 100 * quotient(cached_bytes, probed_bytes);
 }
 
 void cache_share_report(struct report *report, double percent, bool cache_intended)

@@ -68,6 +68,13 @@ void report_line(struct report *report, const char *label, const char *format, .
     va_end(arguments);
 }
 
+void report_bandwidth(struct report *report)
+{
+    report_line(report, "bandwidth", "%s/s read, %s/s written",
+                show_bytes(ratio((double)report->bytes_read, report->seconds)).text,
+                show_bytes(ratio((double)report->bytes_written, report->seconds)).text);
+}
+
 void report_verdict(struct report *report, enum status status, const char *format, ...)
 {
     if (status > report->status)

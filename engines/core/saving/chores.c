@@ -86,13 +86,6 @@ static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
     return PLAN_ISSUE;
 }
 
-static void drop_first(struct chores *chores)
-{
-    struct chore *chore = chores->first;
-    chores->first = chore->next;
-    free(chore);
-}
-
 static bool complete(struct planner *planner, const struct op *op, struct fault *fault)
 {
     (void)fault;
@@ -102,7 +95,7 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
         chores->file = (int)op->result;
     chores->first->written += op->length;
     if (chores->first->written == chores->first->bytes)
-        drop_first(chores);
+        free(queue_pop(chores));
     return true;
 }
 
@@ -110,7 +103,7 @@ static void destroy(struct planner *planner)
 {
     struct chores *chores = (struct chores *)planner;
     while (chores->first)
-        drop_first(chores);
+        free(queue_pop(chores));
 }
 
 void chores_init(struct chores *chores, uint64_t request_bytes)

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define FIELD(name) offsetof(struct saving, name)
 #define SMOKE_CHECKPOINT_BYTES (SMOKE_BYTES / 10)
@@ -35,26 +34,12 @@ const struct option_spec saving_option_specs[] = {
     {0},
 };
 
-static bool refuse_table(const struct job *job, const struct option_spec *specs,
-                         const char *const *spared, const char *when, struct fault *fault)
-{
-    for (const struct option_spec *spec = specs; spec->name; spec++) {
-        const char *const *name = spared;
-        while (name && *name && strcmp(*name, spec->name) != 0)
-            name++;
-        if (!(name && *name) &&
-            !settings_refuse(&job->settings, (const char *const[]){spec->name, NULL}, when, fault))
-            return false;
-    }
-    return true;
-}
-
 bool saving_refuse_options(const struct job *job, const char *const *spared, const char *when,
                            struct fault *fault)
 {
-    return refuse_table(job, model_option_specs, spared, when, fault) &&
-           refuse_table(job, sharding_option_specs, spared, when, fault) &&
-           refuse_table(job, saving_option_specs, spared, when, fault);
+    return settings_refuse_table(&job->settings, model_option_specs, spared, when, fault) &&
+           settings_refuse_table(&job->settings, sharding_option_specs, spared, when, fault) &&
+           settings_refuse_table(&job->settings, saving_option_specs, spared, when, fault);
 }
 
 static bool settle_world(struct sharding *sharding, const struct job *job, struct fault *fault)
@@ -69,7 +54,7 @@ static bool settle_world(struct sharding *sharding, const struct job *job, struc
     sharding->dp = larger(sharding->dp, dp);
     if (sharding->layout != LAYOUT_SHARED)
         return true;
-    bool with_others = settings_origin(&job->settings, "ai_world") != ORIGIN_DEFAULT;
+    bool with_others = job_or_profile_sets(job, "ai_world");
     sharding->shared_first = with_others ? 0 : options->first_rank;
     sharding->shared_ranks = options->world - sharding->shared_first;
     return !job->objects ||
@@ -101,7 +86,7 @@ static bool settle_contents(struct saving *saving, const struct job *job, struct
     if (!sharding->opaque_bytes)
         return model_resolve(&sharding->model, &job->settings, fault);
     sharding->model = (struct model){0};
-    return refuse_table(job, model_option_specs, NULL, when, fault) &&
+    return settings_refuse_table(&job->settings, model_option_specs, NULL, when, fault) &&
            settings_refuse(&job->settings, of_tensors, when, fault) &&
            (sharding->opaque_bytes <= CHECKPOINT_BYTES_MOST ||
             fail_input(fault, "ai_rank_state: expected at most 2^60 bytes over all ranks"));

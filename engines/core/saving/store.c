@@ -151,9 +151,7 @@ bool store_load(struct checkpoint_store *store, struct sharding *sharding, struc
 
 bool store_inspect(const struct checkpoint_store *store, struct job *job, struct fault *fault)
 {
-    char path[PATH_MAX];
-    path_inside(store, MANIFEST_NAME, path);
-    return job_inspect_storage(job, path, fault) &&
+    return job_inspect_folder(job, store->folder, fault) &&
            (job->alignment <= SHARD_ALIGNMENT ||
             fail_input(fault, "direct=1: checkpoints need storage with blocks of at most 4 KiB"));
 }

@@ -81,14 +81,9 @@ void training_describe(const struct training *training, const struct job *job, s
     report_plan(plan, &figures);
 }
 
-static double percent_of(uint64_t part, uint64_t whole)
-{
-    return whole ? 100 * (double)part / (double)whole : NAN;
-}
-
 static double pass_au(const struct pass_record *pass)
 {
-    return pass->compute ? percent_of(pass->counted_compute, pass->counted_elapsed) : NAN;
+    return pass->compute ? 100 * quotient(pass->counted_compute, pass->counted_elapsed) : NAN;
 }
 
 static double pass_cache_share(const struct job *job, const struct pass_record *pass)
@@ -160,7 +155,7 @@ static void judge_utilisation(const struct training *training, const struct job 
     struct utilisation utilisation = {
         .percent = totals->au_weight > 0 ? 100 * totals->au_sum / totals->au_weight : NAN,
         .target = training->au_target,
-        .whole_percent = percent_of(totals->training.compute, totals->training.elapsed),
+        .whole_percent = 100 * quotient(totals->training.compute, totals->training.elapsed),
         .left_out = "each epoch's first step",
         .unseen_steps = totals->ramped ? training->schedule.window : 0,
     };

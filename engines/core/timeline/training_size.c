@@ -56,7 +56,7 @@ bool training_check(struct training *training, const struct job *job, struct fau
     training->first_stream = options->first_rank / group;
     if (!training->eval_batch)
         training->eval_batch = training->batch;
-    if (settings_origin(&job->settings, "ai_eval_step_time") == ORIGIN_DEFAULT)
+    if (!job_or_profile_sets(job, "ai_eval_step_time"))
         training->eval_step_time = training->step_time;
     if (job->smoke)
         shorten_for_smoke(training);
