@@ -22,6 +22,8 @@ json_t *record_build(const struct job *job, enum record_stage stage, const struc
 bool record_store(const struct job *job, const json_t *record, struct fault *fault);
 
 enum status record_status(const json_t *record);
+/* "PASS", "smoke run worked", ... */
+const char *record_verdict(const json_t *record);
 
 /* The record as lines for a person, for the caller to free. */
 char *record_summary(const json_t *record);

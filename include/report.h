@@ -63,3 +63,6 @@ void report_plan(struct report *report, const struct plan_figures *plan);
 
 /* A JSON string of any bytes: paths need not be UTF-8. */
 json_t *json_text(const char *text);
+
+/* "" for anything but a string. */
+const char *text_of(const json_t *string);

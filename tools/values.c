@@ -34,11 +34,6 @@ json_t *member_at(const json_t *object, const char *path)
     return json_object_get(object, path);
 }
 
-const char *text_of(const json_t *string)
-{
-    return json_is_string(string) ? json_string_value(string) : "";
-}
-
 const char *text_at(const json_t *object, const char *path)
 {
     return text_of(member_at(object, path));
@@ -50,10 +45,21 @@ double number_at(const json_t *object, const char *path)
     return json_is_number(number) ? json_number_value(number) : NAN;
 }
 
+uint64_t count_at(const json_t *object, const char *path)
+{
+    return (uint64_t)json_integer_value(member_at(object, path));
+}
+
 bool flag_at(const json_t *object, const char *path)
 {
     const json_t *flag = member_at(object, path);
     return json_is_true(flag);
+}
+
+bool same_at(const json_t *one, const json_t *other, const char *path)
+{
+    const json_t *own = member_at(one, path), *others = member_at(other, path);
+    return own == others || json_equal(own, others);
 }
 
 bool text_is(const json_t *object, const char *path, const char *text)
@@ -71,15 +77,21 @@ json_t *json_format(const char *format, ...)
     return json_text(text);
 }
 
-void append_once(json_t *array, json_t *value)
+bool array_has(const json_t *array, const json_t *value)
 {
     for (size_t index = 0; index < json_array_size(array); index++) {
-        if (json_equal(json_array_get(array, index), value)) {
-            json_decref(value);
-            return;
-        }
+        if (json_equal(json_array_get(array, index), value))
+            return true;
     }
-    json_array_append_new(array, value);
+    return false;
+}
+
+void append_once(json_t *array, json_t *value)
+{
+    if (array_has(array, value))
+        json_decref(value);
+    else
+        json_array_append_new(array, value);
 }
 
 bool starts_with(const char *text, const char *prefix)

@@ -14,11 +14,15 @@ json_t *member_at(const json_t *object, const char *path);
 const char *text_at(const json_t *object, const char *path);
 double number_at(const json_t *object, const char *path);
 bool flag_at(const json_t *object, const char *path);
+/* Also true if both lack it. */
+bool same_at(const json_t *one, const json_t *other, const char *path);
 bool text_is(const json_t *object, const char *path, const char *text);
 
-const char *text_of(const json_t *string);
+/* 0 if missing. */
+uint64_t count_at(const json_t *object, const char *path);
 json_t *json_format(const char *format, ...) PRINTF_LIKE(1);
 
+bool array_has(const json_t *array, const json_t *value);
 /* Takes the value, and drops it if the array has an equal one. */
 void append_once(json_t *array, json_t *value);
 

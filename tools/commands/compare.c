@@ -61,7 +61,7 @@ static bool check_likeness(const struct likeness *likeness, const json_t *base, 
                            struct fault *fault)
 {
     const json_t *before = member_at(base, likeness->path), *after = member_at(new, likeness->path);
-    if (before == after || json_equal(before, after))
+    if (same_at(base, new, likeness->path))
         return true;
     char *first = json_dumps(before, JSON_ENCODE_ANY), *second = json_dumps(after, JSON_ENCODE_ANY);
     fail_input(fault, "cannot compare unlike runs of %s: %s is %s in the baseline, and %s now",

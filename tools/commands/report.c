@@ -28,12 +28,6 @@ static bool is_newer(const json_t *record, const json_t *other)
     return order > 0 || (order == 0 && lead > 0);
 }
 
-static bool same_at(const json_t *record, const json_t *other, const char *key)
-{
-    const json_t *own = member_at(record, key), *others = member_at(other, key);
-    return own == others || json_equal(own, others);
-}
-
 /* Host names can repeat. */
 static bool same_host(const json_t *record, const json_t *other)
 {

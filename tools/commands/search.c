@@ -157,7 +157,7 @@ static void note_run(struct search *search, double load, bool confirming)
         json_object_set(run, "reason", json_array_get(member_at(search->result, "reasons"), 0));
     json_array_append_new(search->runs, run);
     print_plain(stdout, "%s=%.10g%s: %s, %s %s\n", search->option, load, confirming ? " again" : "",
-                verdict_of(run), metric_title(search->metric).text,
+                record_verdict(run), metric_title(search->metric).text,
                 show_metric(search->metric, value).text);
 }
 

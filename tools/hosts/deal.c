@@ -27,11 +27,6 @@ static void set_count(json_t *section, const char *option, uint64_t count)
     section_set(section, option, text);
 }
 
-static uint64_t count_at(const json_t *object, const char *path)
-{
-    return (uint64_t)json_integer_value(member_at(object, path));
-}
-
 static struct deal begin(const json_t *job)
 {
     struct deal deal = {member_at(job, FLEET_KEY), json_array(), .meeting = host_nonce() >> 12 | 1};

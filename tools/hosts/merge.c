@@ -8,7 +8,6 @@
 #include "text.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The share of the longest window for which all hosts must have run. */
 #define OVERLAP_LEAST_PERCENT 80.0
@@ -22,15 +21,12 @@ const char *merge_host_name(const json_t *entry)
     return text_at(entry, member_at(entry, HOST_ADDRESS_KEY) ? HOST_ADDRESS_KEY : "host");
 }
 
-static size_t hosts_with_reason(const json_t *entries, const json_t *reason)
+static bool all_give_reason(const json_t *entries, const json_t *reason)
 {
-    size_t host, index, count = 0;
-    json_t *entry, *known;
-    json_array_foreach (entries, host, entry) {
-        json_array_foreach (member_at(entry, "reasons"), index, known)
-            count += json_equal(known, reason);
-    }
-    return count;
+    size_t host = 0;
+    while (array_has(member_at(json_array_get(entries, host), "reasons"), reason))
+        host++;
+    return host == json_array_size(entries);
 }
 
 /* Every host must pass. A reason that not all of them give names its host. */
@@ -40,7 +36,7 @@ static void absorb_verdicts(json_t *merged, const json_t *entries)
     json_t *entry, *reason;
     json_array_foreach (entries, host, entry) {
         json_array_foreach (member_at(entry, "reasons"), index, reason) {
-            if (!host && hosts_with_reason(entries, reason) == json_array_size(entries))
+            if (!host && all_give_reason(entries, reason))
                 json_array_append(member_at(merged, "reasons"), reason);
         }
         result_absorb(merged, entry, merge_host_name(entry));
@@ -90,8 +86,7 @@ static bool check_agreement(json_t *merged, const json_t *entries)
     double next_rank = number_at(first, "setup.first_rank");
     json_array_foreach (entries, host, entry) {
         for (size_t at = 0; at < COUNT_OF(shared); at++) {
-            const json_t *own = member_at(entry, shared[at]), *other = member_at(first, shared[at]);
-            if (own != other && !json_equal(own, other))
+            if (!same_at(entry, first, shared[at]))
                 result_fail(merged, "input", "%s: its %s differs from that of %s",
                             merge_host_name(entry), shared[at], merge_host_name(first));
         }

@@ -8,7 +8,6 @@
 #include "storage.h"
 #include "text.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -109,20 +108,15 @@ static bool write_all(const char *folder, json_t *result, const json_t *job, str
 
 static bool make_new_folder(char folder[PATH_MAX], const char *job, struct fault *fault)
 {
-    char label[64], stamp[32];
-    time_t now = time(NULL);
-    struct tm utc;
-    snprintf(label, sizeof label, "%s", job);
-    for (char *at = label; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '-';
-    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
+    char name[128] = DEFAULT_PARENT "/";
+    text_append_stamped(name, sizeof name, job, time(NULL));
     if (!storage_make_folder(DEFAULT_PARENT, fault))
         return false;
-    snprintf(folder, PATH_MAX, DEFAULT_PARENT "/%s-%s", label, stamp);
+    snprintf(folder, PATH_MAX, "%s", name);
     for (unsigned attempt = 2; mkdir(folder, 0777) != 0; attempt++) {
         if (errno != EEXIST)
             return fail_errno(fault, "create", folder);
-        snprintf(folder, PATH_MAX, DEFAULT_PARENT "/%s-%s-%u", label, stamp, attempt);
+        snprintf(folder, PATH_MAX, "%s-%u", name, attempt);
     }
     return true;
 }

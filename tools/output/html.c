@@ -139,7 +139,7 @@ static void write_verdict(FILE *out, const json_t *result)
     write_escaped(out, text_at(result, "job"));
     fprintf(out,
             ": <b>%s</b></h1><small>%s; %sfio-ai " FIO_AI_VERSION "</small>\n<div class=\"tiles\">",
-            verdict_of(result), flag_at(result, "comparable") ? "Comparable" : "Not comparable",
+            record_verdict(result), flag_at(result, "comparable") ? "Comparable" : "Not comparable",
             when);
     write_search_answer(out, member_at(result, "search"));
     if (json_array_size(result_jobs(result)) == 1)
@@ -164,7 +164,7 @@ static void write_tenant(FILE *out, const json_t *job)
     double together = metric_of(job, metric), alone = number_at(isolation, "alone");
     fprintf(out, "<tr class=\"%s\">", status_names[record_status(job)]);
     write_element(out, "th", text_at(job, "name"));
-    fprintf(out, "<td><b>%s</b></td>", verdict_of(job));
+    fprintf(out, "<td><b>%s</b></td>", record_verdict(job));
     write_element(out, "td", metric_title(metric).text);
     write_element(out, "td", *metric ? show_metric(metric, together).text : "");
     if (fmax(alone, together) > 0 && isfinite(alone + together))
@@ -204,7 +204,7 @@ static void write_job(FILE *out, const json_t *job, bool one_of_several)
 {
     fprintf(out, "<section class=\"%s\"><h2>", status_names[record_status(job)]);
     write_escaped(out, text_at(job, "name"));
-    fprintf(out, ": <b>%s</b> ", verdict_of(job));
+    fprintf(out, ": <b>%s</b> ", record_verdict(job));
     write_element(out, "small", text_at(job, "engine"));
     fputs("</h2>", out);
     if (one_of_several) {

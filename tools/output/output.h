@@ -36,6 +36,3 @@ void write_escaped(FILE *out, const char *text);
 
 void print_record(const json_t *record);
 void print_result(const json_t *result);
-
-/* "PASS", "smoke run worked", ... for a result or one of its jobs. */
-const char *verdict_of(const json_t *result);

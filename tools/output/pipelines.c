@@ -174,7 +174,7 @@ void write_markdown(FILE *out, const json_t *result)
     json_t *item;
     fputs("## ", out);
     write_markdown_text(out, text_at(result, "job"));
-    fprintf(out, ": %s, %scomparable\n", verdict_of(result),
+    fprintf(out, ": %s, %scomparable\n", record_verdict(result),
             flag_at(result, "comparable") ? "" : "not ");
     json_array_foreach (member_at(result, "reasons"), index, item) {
         fputs(index ? "- " : "\n- ", out);
@@ -186,7 +186,7 @@ void write_markdown(FILE *out, const json_t *result)
         if (json_array_size(result_jobs(result)) > 1) {
             fputs("\n### ", out);
             write_markdown_text(out, text_at(item, "name"));
-            fprintf(out, ": %s\n", verdict_of(item));
+            fprintf(out, ": %s\n", record_verdict(item));
         }
         write_markdown_rows(out, member_at(item, "summary"));
     }

@@ -6,14 +6,6 @@
 
 #include <stdlib.h>
 
-const char *verdict_of(const json_t *result)
-{
-    static const char *const verdicts[] = {"PASS", "INCONCLUSIVE", "FAIL", "ERROR"};
-    if (flag_at(result, "smoke") && result_finished(result))
-        return "smoke run worked";
-    return verdicts[record_status(result)];
-}
-
 void print_record(const json_t *record)
 {
     char *summary = record_summary(record);

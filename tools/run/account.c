@@ -41,24 +41,18 @@ static const json_t *statistics_of(const struct launch *launch, size_t group)
     return NULL;
 }
 
-static json_int_t count_at(const json_t *object, const char *path)
-{
-    return json_integer_value(member_at(object, path));
-}
-
 static void check_against_fio(json_t *entry, const json_t *statistics)
 {
-    char message[256];
-    json_int_t read = count_at(entry, "bytes_read"), written = count_at(entry, "bytes_written");
-    json_int_t fio_read = count_at(statistics, "read.io_bytes");
-    json_int_t fio_written = count_at(statistics, "write.io_bytes");
+    uint64_t read = count_at(entry, "bytes_read"), written = count_at(entry, "bytes_written");
+    uint64_t fio_read = count_at(statistics, "read.io_bytes");
+    uint64_t fio_written = count_at(statistics, "write.io_bytes");
     if (member_at(statistics, "read") ? read == fio_read && written == fio_written
                                       : read + written == count_at(statistics, "mixed.io_bytes"))
         return;
-    snprintf(message, sizeof message,
-             "fio counted %lld bytes read and %lld written, but the engine %lld and %lld", fio_read,
-             fio_written, read, written);
-    result_fail(entry, "io", "%s", message);
+    result_fail(entry, "io",
+                "fio counted %" PRIu64 " bytes read and %" PRIu64
+                " written, but the engine %" PRIu64 " and %" PRIu64,
+                fio_read, fio_written, read, written);
 }
 
 static void add_statistics(json_t *entry, const json_t *section, const json_t *statistics,

@@ -67,17 +67,6 @@ static int error_rank(const json_t *result)
                                                     : member_at(result, "error") != NULL;
 }
 
-static bool has_reason(const json_t *result, const json_t *reason)
-{
-    size_t index;
-    json_t *known;
-    json_array_foreach (json_object_get(result, "reasons"), index, known) {
-        if (json_equal(known, reason))
-            return true;
-    }
-    return false;
-}
-
 void result_absorb(json_t *result, const json_t *other, const char *label)
 {
     size_t index;
@@ -92,7 +81,7 @@ void result_absorb(json_t *result, const json_t *other, const char *label)
     if (error_rank(other) > error_rank(result))
         json_object_set(result, "error", member_at(other, "error"));
     json_array_foreach (json_object_get(other, "reasons"), index, reason) {
-        if (!has_reason(result, reason))
+        if (!array_has(member_at(result, "reasons"), reason))
             append_once(json_object_get(result, "reasons"),
                         json_format("%s%s%s", label, *label ? ": " : "", text_of(reason)));
     }

@@ -59,7 +59,7 @@ void stock_describe(json_t *entry, const json_t *section, const json_t *statisti
     report_number(entry, "seconds", seconds);
     for (size_t at = 0; at < COUNT_OF(keys); at++) {
         const json_t *side = member_at(statistics, keys[at][0]);
-        uint64_t bytes = (uint64_t)json_integer_value(member_at(side, "io_bytes"));
+        uint64_t bytes = count_at(side, "io_bytes");
         double rate = ratio((double)bytes, seconds);
         report_count(entry, keys[at][1], bytes);
         report_number(entry, keys[at][2], rate);

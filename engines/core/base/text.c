@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +17,17 @@ void text_append(char *text, size_t size, const char *format, ...)
 void text_append_item(char *list, size_t size, const char *item)
 {
     text_append(list, size, "%s%s", *list ? ", " : "", item);
+}
+
+void text_append_stamped(char *name, size_t size, const char *label, time_t time)
+{
+    char plain[48], stamp[32];
+    struct tm utc;
+    snprintf(plain, sizeof plain, "%s", label);
+    for (char *at = plain; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '-';
+    strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&time, &utc));
+    text_append(name, size, "%s-%s", plain, stamp);
 }
 
 bool text_ends_with(const char *text, const char *suffix)

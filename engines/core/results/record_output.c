@@ -3,11 +3,9 @@
 #include "storage.h"
 #include "text.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static bool store_in(const char *folder, const char *name, const char *text, struct fault *fault)
 {
@@ -19,14 +17,9 @@ static bool store_in(const char *folder, const char *name, const char *text, str
 bool record_store(const struct job *job, const json_t *record, struct fault *fault)
 {
     /* Every run has names of its own, so that no earlier record is lost. */
-    char label[48], time[32], name[128];
-    struct tm utc;
-    snprintf(label, sizeof label, "%s", job->fio.name);
-    for (char *at = label; *at; at++)
-        *at = isalnum((unsigned char)*at) ? *at : '-';
-    strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", gmtime_r(&job->created_at, &utc));
-    snprintf(name, sizeof name, "fio-ai-%s-%s-%08" PRIx64 ".json", label, time, job->nonce >> 32);
-
+    char name[128] = "fio-ai-";
+    text_append_stamped(name, sizeof name, job->fio.name, job->created_at);
+    text_append(name, sizeof name, "-%08" PRIx64 ".json", job->nonce >> 32);
     char *text = json_dumps(record, JSON_STYLE);
     if (!text)
         return fail_memory(fault);
@@ -34,11 +27,6 @@ bool record_store(const struct job *job, const json_t *record, struct fault *fau
                   store_in(job->options.results, name, text, fault);
     free(text);
     return stored;
-}
-
-static const char *text_of(const json_t *string)
-{
-    return json_is_string(string) ? json_string_value(string) : "";
 }
 
 enum status record_status(const json_t *record)
@@ -59,14 +47,18 @@ static void print_rows(FILE *out, const json_t *rows)
     }
 }
 
-static void print_verdict(FILE *out, const json_t *record)
+const char *record_verdict(const json_t *record)
 {
     static const char *const verdicts[] = {"PASS", "INCONCLUSIVE", "FAIL", "ERROR"};
     enum status status = record_status(record);
     bool smoked = json_is_true(json_object_get(record, "smoke")) &&
                   json_is_true(json_object_get(record, "complete"));
-    fprintf(out, "%s, %s\n",
-            smoked && status != STATUS_ERROR ? "smoke run worked" : verdicts[status],
+    return smoked && status != STATUS_ERROR ? "smoke run worked" : verdicts[status];
+}
+
+static void print_verdict(FILE *out, const json_t *record)
+{
+    fprintf(out, "%s, %s\n", record_verdict(record),
             json_is_true(json_object_get(record, "comparable")) ? "comparable" : "not comparable");
     print_rows(out, json_object_get(record, "summary"));
     const json_t *reasons = json_object_get(record, "reasons");

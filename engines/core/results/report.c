@@ -25,6 +25,11 @@ json_t *json_text(const char *text)
     return string;
 }
 
+const char *text_of(const json_t *string)
+{
+    return json_is_string(string) ? json_string_value(string) : "";
+}
+
 static json_t *json_figure(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();
