@@ -12,8 +12,9 @@ bool parse_number(const char *text, double *number);
 
 /* Returned by value, so that `show_bytes(n).text` can be a printf argument. */
 struct shown {
-    char text[32];
+    char text[40];
 };
 
 struct shown show_bytes(double bytes); /* decimal: "1.72 GB" */
 struct shown show_seconds(double seconds);
+struct shown show_count(uint64_t count, const char *noun); /* "1 file", "2 files" */

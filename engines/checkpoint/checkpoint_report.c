@@ -16,9 +16,9 @@ static void describe_model(const struct job *job, struct report *plan, struct pl
     report_count(plan->metrics, "model_bytes", bytes);
     if (readers->model.layers)
         report_count(plan->metrics, "parameters", model_parameters(&readers->model));
-    report_line(
-        plan, "model", "%s, loaded by %" PRIu64 " ranks in groups of TP %" PRIu64 " x PP %" PRIu64,
-        show_bytes((double)bytes).text, job->options.accelerators, readers->tp, readers->pp);
+    report_line(plan, "model", "%s, loaded by %s in groups of TP %" PRIu64 " x PP %" PRIu64,
+                show_bytes((double)bytes).text, show_count(job->options.accelerators, "rank").text,
+                readers->tp, readers->pp);
     if (checkpoint->saving.sharding.published) {
         figures->space_bytes = sharding_total_bytes(&checkpoint->saving.sharding);
         figures->files = sharding_blocks(readers) + 1;
@@ -57,10 +57,9 @@ void checkpoint_describe(const struct job *job, struct report *plan)
         saving_describe(&checkpoint->saving, job, plan);
     if (readers->tp && checkpoint->restores && checkpoint->mode != MODE_LOAD)
         report_line(plan, "restored by",
-                    "%" PRIu64 " of %" PRIu64 " ranks: TP %" PRIu64 " x PP %" PRIu64
-                    " x DP %" PRIu64,
-                    job->options.accelerators, sharding_world(readers), readers->tp, readers->pp,
-                    readers->dp);
+                    "%" PRIu64 " of %s: TP %" PRIu64 " x PP %" PRIu64 " x DP %" PRIu64,
+                    job->options.accelerators, show_count(sharding_world(readers), "rank").text,
+                    readers->tp, readers->pp, readers->dp);
     if (checkpoint->saves)
         describe_saves(job, &figures);
     report_plan(plan, &figures);

@@ -72,8 +72,9 @@ int command_clean(const struct arguments *arguments, struct fault *fault)
     if (!directory_resolve(directory_argument(arguments), directory, fault))
         return EXIT_INPUT;
     bool cleaned = manifest_clean(directory, &removal, fault);
-    print_plain(stdout, "Deleted %" PRIu64 " files (%s) under %s/" SUITE_FOLDER "\n", removal.files,
-                show_bytes((double)removal.bytes).text, directory);
+    print_plain(stdout, "Deleted %s (%s) under %s/" SUITE_FOLDER "\n",
+                show_count(removal.files, "file").text, show_bytes((double)removal.bytes).text,
+                directory);
     if (removal.kept)
         printf("Kept %" PRIu64 " that no manifest lists\n", removal.kept);
     return cleaned ? EXIT_PASSED : EXIT_IO;

@@ -3,6 +3,7 @@
 #include "numbers.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -115,4 +116,11 @@ struct shown show_seconds(double seconds)
     if (seconds >= 0.9995 || seconds == 0)
         return show(seconds, "s");
     return seconds >= 0.9995e-3 ? show(seconds * 1e3, "ms") : show(seconds * 1e6, "us");
+}
+
+struct shown show_count(uint64_t count, const char *noun)
+{
+    struct shown shown;
+    snprintf(shown.text, sizeof shown.text, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return shown;
 }

@@ -151,8 +151,9 @@ static bool claim_missing(struct layout *layout, json_t *shape, int *lock, struc
         !survey(layout, shape, fault) || !manifest_save(&layout->manifest, fault))
         return false;
     char note[PATH_MAX + 256];
-    snprintf(note, sizeof note, "%s: laying out %" PRIu64 " files (%s) in %s\n", job->fio.name,
-             layout->missing_files, show_bytes((double)layout->missing_bytes).text, folder);
+    snprintf(note, sizeof note, "%s: laying out %s (%s) in %s\n", job->fio.name,
+             show_count(layout->missing_files, "file").text,
+             show_bytes((double)layout->missing_bytes).text, folder);
     job->host.say(job->host.context, note);
     for (const struct file_family *family = layout->families; family < layout->families_end;
          family++) {

@@ -182,9 +182,8 @@ void report_plan(struct report *report, const struct plan_figures *plan)
     report_number(metrics, "seconds", plan->seconds);
     report_text(metrics, "search_option", plan->search_option);
 
-    report_line(report, "space", "%s in %" PRIu64 " file%s",
-                show_bytes((double)plan->space_bytes).text, plan->files,
-                plan->files == 1 ? "" : "s");
+    report_line(report, "space", "%s in %s", show_bytes((double)plan->space_bytes).text,
+                show_count(plan->files, "file").text);
     if (isfinite(plan->read_bytes_per_second + plan->write_bytes_per_second + plan->iops))
         report_line(report, "demand", "%s/s read, %s/s written, %.0f requests/s",
                     show_bytes(plan->read_bytes_per_second).text,

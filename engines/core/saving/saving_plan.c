@@ -177,10 +177,10 @@ void saving_describe(const struct saving *saving, const struct job *job, struct 
     if (!sharding->opaque_bytes)
         report_count(plan->metrics, "parameters", model_parameters(&sharding->model));
     report_line(plan, "checkpoint",
-                "%s over %" PRIu64 " ranks: TP %" PRIu64 " x PP %" PRIu64 " x CP %" PRIu64
-                " x DP %" PRIu64 ", ZeRO %" PRIu64,
-                show_bytes((double)bytes).text, world, sharding->tp, sharding->pp, sharding->cp,
-                sharding->dp, sharding->zero);
+                "%s over %s: TP %" PRIu64 " x PP %" PRIu64 " x CP %" PRIu64 " x DP %" PRIu64
+                ", ZeRO %" PRIu64,
+                show_bytes((double)bytes).text, show_count(world, "rank").text, sharding->tp,
+                sharding->pp, sharding->cp, sharding->dp, sharding->zero);
     if (!saving->lanes.lanes)
         return;
     report_count(plan->metrics, "host_checkpoint_bytes", saving->sizes[0].bytes);
@@ -188,9 +188,10 @@ void saving_describe(const struct saving *saving, const struct job *job, struct 
     if (saving->write_target)
         report_count(plan->metrics, "target_bytes_per_second_per_accelerator",
                      saving->write_target);
-    report_line(plan, "this host", "ranks %" PRIu64 " to %" PRIu64 " save %s in %" PRIu64 " files",
+    report_line(plan, "this host", "ranks %" PRIu64 " to %" PRIu64 " save %s in %s",
                 job->options.first_rank, job->options.first_rank + job->options.accelerators - 1,
-                show_bytes((double)saving->sizes[0].bytes).text, saving->sizes[0].files);
+                show_bytes((double)saving->sizes[0].bytes).text,
+                show_count(saving->sizes[0].files, "file").text);
 }
 
 /* An earlier run's checkpoints already have their room. With other hosts, one outlasts ai_keep. */
