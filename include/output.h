@@ -11,6 +11,9 @@
 #include "layout.h"
 #include "planner.h"
 
+#define COMPLETE_NAME "complete"
+enum { CONTENTS_VERSION = 1 };
+
 struct output_family {
     struct file_names names;
     uint64_t files;

@@ -52,6 +52,8 @@ void training_size_existing(struct training *training, const struct job *job, ui
 bool training_schedule(struct training *training, struct job *job, uint64_t window,
                        struct fault *fault);
 
+/* The samples per second that this host asks for; NAN if it reads flat out. */
+double training_demand(const struct training *training);
 /* False if ai_client_memory is not what the hosts have. */
 bool training_assumes_real_memory(const struct training *training, const struct job *job);
 

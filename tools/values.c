@@ -108,6 +108,18 @@ char *trim(char *text)
     return text;
 }
 
+void write_escaped(FILE *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            fprintf(out, "&#%d;", *text);
+        else if (starts_with(text, "\xef\xbf\xbe") || starts_with(text, "\xef\xbf\xbf"))
+            text += 2; /* not characters in XML */
+        else
+            fputc(iscntrl((unsigned char)*text) && !strchr("\n\t", *text) ? '?' : *text, out);
+    }
+}
+
 void print_plain(FILE *out, const char *format, ...)
 {
     char *text;

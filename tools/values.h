@@ -34,3 +34,6 @@ char *trim(char *text);
 /* Prints with control characters other than newlines replaced, so that no name drives a terminal.
  */
 void print_plain(FILE *out, const char *format, ...) PRINTF_LIKE(2);
+
+/* Text for HTML or XML, in an element or an attribute. */
+void write_escaped(FILE *out, const char *text);

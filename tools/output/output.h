@@ -31,8 +31,5 @@ void write_junit(FILE *out, const json_t *result);
 void write_csv(FILE *out, const json_t *result);
 void write_markdown(FILE *out, const json_t *result);
 
-/* Text for HTML or XML, in an element or an attribute. */
-void write_escaped(FILE *out, const char *text);
-
 void print_record(const json_t *record);
 void print_result(const json_t *result);

@@ -7,14 +7,10 @@
 #include "text.h"
 
 #include <ctype.h>
-#include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define COMPLETE_NAME "complete"
-
-enum { NAME_MOST = 64, CONTENTS_VERSION = 1 };
+enum { NAME_MOST = 64 };
 
 bool output_check_name(const char *option, const char *name, struct fault *fault)
 {
@@ -137,126 +133,4 @@ void output_release(struct output *output)
 {
     folder_hold_release(&output->hold);
     shared_memory_destroy((void *)output->clones_done, sizeof *output->clones_done);
-}
-
-struct finisher {
-    struct planner planner;
-    struct planner *writer;
-    const struct output *output;
-    unsigned clones;
-    bool written, in_flight;
-    size_t step;
-    int handle;
-    char path[PATH_MAX];
-};
-
-static const enum op_kind marking[] = {OP_OPEN, OP_SYNC, OP_CLOSE};
-
-static enum plan_answer next(struct planner *planner, struct plan_turn *turn)
-{
-    struct finisher *finisher = (struct finisher *)planner;
-    if (!finisher->written) {
-        enum plan_answer answer = finisher->writer->next(finisher->writer, turn);
-        if (answer != PLAN_DONE ||
-            atomic_fetch_add(finisher->output->clones_done, 1) + 1 < finisher->clones)
-            return answer;
-        finisher->written = true;
-    }
-    if (finisher->in_flight || finisher->step == COUNT_OF(marking))
-        return finisher->in_flight ? PLAN_WAIT : PLAN_DONE;
-    turn->op->kind = marking[finisher->step++];
-    turn->op->path = finisher->path;
-    turn->op->flags = OPEN_WRITE | OPEN_NEW;
-    turn->op->file = finisher->handle;
-    finisher->in_flight = true;
-    return PLAN_ISSUE;
-}
-
-static bool complete(struct planner *planner, const struct op *op, struct fault *fault)
-{
-    struct finisher *finisher = (struct finisher *)planner;
-    if (!finisher->written)
-        return finisher->writer->complete(finisher->writer, op, fault);
-    if (op->kind == OP_OPEN)
-        finisher->handle = (int)op->result;
-    finisher->in_flight = false;
-    return true;
-}
-
-static void finish(struct planner *planner, uint64_t now)
-{
-    struct planner *writer = ((struct finisher *)planner)->writer;
-    if (writer->finish)
-        writer->finish(writer, now);
-}
-
-static void destroy(struct planner *planner)
-{
-    struct planner *writer = ((struct finisher *)planner)->writer;
-    writer->destroy(writer);
-    free(planner);
-}
-
-struct planner *output_planner(const struct output *output, const struct job *job,
-                               struct planner *writer, struct fault *fault)
-{
-    if (!writer || !output->named)
-        return writer;
-    struct finisher *finisher = malloc(sizeof *finisher);
-    if (!finisher) {
-        writer->destroy(writer);
-        fail_memory(fault);
-        return NULL;
-    }
-    *finisher = (struct finisher){
-        {next, complete, NULL, finish, destroy}, writer, output, .clones = job->clones};
-    if (path_join(finisher->path, output->folder, COMPLETE_NAME, fault))
-        return &finisher->planner;
-    destroy(&finisher->planner);
-    return NULL;
-}
-
-bool input_find(const struct job *job, const char *name, const char *kind, char folder[PATH_MAX],
-                json_t **contents, struct fault *fault)
-{
-    char path[PATH_MAX];
-    *contents = NULL;
-    if (job->options.dataset)
-        return fail_input(fault, "ai_input and ai_dataset both name the data to read: remove one");
-    if (!output_named_folder(folder, job, "ai_input", name, fault) ||
-        !path_join(path, folder, MANIFEST_NAME, fault))
-        return false;
-    if (!storage_exists(path))
-        return job->options.plan_only || job->fio.create_only ||
-               fail_input(fault, "ai_input=%s: no earlier job with ai_output=%s has written to %s",
-                          name, name, job->fio.directory);
-    struct manifest manifest = {0};
-    const char *found;
-    int version;
-    bool fits = manifest_load(&manifest, path, fault) &&
-                ((json_unpack(manifest.json, "{s:{s:s, s:i}}", "contents", "kind", &found,
-                              "version", &version) == 0 &&
-                  strcmp(found, kind) == 0 && version == CONTENTS_VERSION) ||
-                 fail_input(fault, "ai_input=%s: %s does not describe %s, version %d", name, path,
-                            kind, CONTENTS_VERSION));
-    if (fits)
-        *contents = json_incref(json_object_get(manifest.json, "contents"));
-    manifest_close(&manifest);
-    return fits;
-}
-
-bool input_adopt(struct job *job, const char *folder, struct fault *fault)
-{
-    return job->fio.create_only || job_inspect_folder(job, folder, fault);
-}
-
-bool input_check_complete(const char *folder, struct fault *fault)
-{
-    char path[PATH_MAX];
-    return path_join(path, folder, COMPLETE_NAME, fault) &&
-           (storage_exists(path) ||
-            fail_input(fault,
-                       "ai_input: the job that writes %s has not finished. In one job file, its "
-                       "reader needs stonewall",
-                       folder));
 }
