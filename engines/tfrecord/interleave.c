@@ -3,7 +3,6 @@
 #include "numbers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 bool interleave_init(struct interleave *interleave, uint64_t lanes, uint64_t lane)
 {

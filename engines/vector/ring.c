@@ -1,6 +1,5 @@
 #include "ring.h"
 
-#include "numbers.h"
 #include "random.h"
 
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "numbers.h"
 #include "storage.h"
 #include "text.h"
-#include "units.h"
 
 #include <inttypes.h>
 #include <math.h>

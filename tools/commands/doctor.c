@@ -7,7 +7,6 @@
 #include "../values.h"
 #include "host.h"
 #include "manifest.h"
-#include "numbers.h"
 #include "storage.h"
 #include "text.h"
 #include "units.h"

@@ -2,7 +2,6 @@
 
 #include "../job/job_file.h"
 #include "../run/child.h"
-#include "../values.h"
 #include "host.h"
 #include "numbers.h"
 #include "text.h"

@@ -4,8 +4,6 @@
 #include "numbers.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static void add_latency(struct histogram *histogram, const json_t *latency)
 {

@@ -6,7 +6,6 @@
 #include "../values.h"
 #include "deal.h"
 #include "merge.h"
-#include "record.h"
 
 #include <stdlib.h>
 #include <string.h>

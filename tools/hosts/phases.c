@@ -9,7 +9,6 @@
 #include "record.h"
 
 #include <math.h>
-#include <string.h>
 
 static void add_count(json_t *joined, const json_t *other, const char *name)
 {

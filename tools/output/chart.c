@@ -2,7 +2,6 @@
 
 #include "../values.h"
 #include "metrics.h"
-#include "output.h"
 
 #include <math.h>
 

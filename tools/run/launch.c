@@ -11,7 +11,6 @@
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define OUTPUT_MOST_BYTES (256 * MIB)
 

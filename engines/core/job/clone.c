@@ -3,7 +3,6 @@
 #include "host.h"
 #include "numbers.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

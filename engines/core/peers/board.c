@@ -1,7 +1,6 @@
 #include "board.h"
 
 #include "manifest.h"
-#include "numbers.h"
 #include "random.h"
 #include "storage.h"
 #include "text.h"

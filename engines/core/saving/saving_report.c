@@ -3,7 +3,6 @@
 #include "saving.h"
 #include "units.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 /* Less than this fits in a device's write cache. */

@@ -4,8 +4,6 @@
  */
 #include "objects.h"
 
-#include "numbers.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
