@@ -66,3 +66,9 @@ def test_a_full_disk_is_an_error(data):
 def test_what_cannot_be_mapped_is_refused(slowfs):
     assert "set direct=0" in error_of(slowfs.backing, ai_io="pmem2", direct=1)
     assert "cannot map files" in error_of(slowfs.path, ai_io="pmem2")
+
+
+def test_readers_map_large_files_while_others_probe_them(data):
+    job = {"ai_files": 8, "ai_sample_size": "5m", "ai_readers": 8, "ai_epochs": 40, "numjobs": 2}
+    run = run_fio(section("epoch", directory=data, ai_io="pmem2", invalidate=0, ai_verify=1, **job))
+    assert (run.record["complete"], run.record["samples"]) == (True, 320)

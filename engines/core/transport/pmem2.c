@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -24,10 +25,11 @@
 /* A whole file, at the size it had when it was mapped. */
 struct view {
     struct pmem2_map *map;
-    unsigned users; /* transfers, and the file while this is its latest view */
+    void *own_mapping; /* NULL if libpmem2 made it */
+    unsigned users;    /* transfers, and the file while this is its latest view */
 };
 
-/* Guards the views too. libpmem2 changes the working directory, and back, whenever it maps. */
+/* Guards the views too. libpmem2 changes the working directory, and back, whenever it maps DAX. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A mapping reports errors by SIGBUS, and a signal's handler belongs to the whole process. */
@@ -100,19 +102,62 @@ static int64_t explain_bus_error(struct op *op, uint64_t end)
     return full ? -ENOSPC : -EIO;
 }
 
-/* Returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
-static int map_file(int file, struct pmem2_map **map)
+/* Each of these returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
+static int map_dax(struct view *view, const struct pmem2_source *source, bool writable)
 {
-    struct pmem2_source *source = NULL;
     struct pmem2_config *config = NULL;
-    bool writable = (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR;
     unsigned protection = PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0);
-    int error = pmem2_source_from_fd(&source, file)
-                    ?: pmem2_config_new(&config)
+    int error = pmem2_config_new(&config)
                     ?: pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE)
                     ?: pmem2_config_set_protection(config, protection)
-                    ?: pmem2_map_new(map, config, source);
+                    ?: pmem2_map_new(&view->map, config, source);
     pmem2_config_delete(&config);
+    return error;
+}
+
+/* libpmem2's switch for tests, which it heeds only in mappings of its own. */
+static enum pmem2_granularity forced_granularity(void)
+{
+    const char *forced = getenv("PMEM2_FORCE_GRANULARITY") ?: "";
+    return strcasecmp(forced, "byte") == 0         ? PMEM2_GRANULARITY_BYTE
+           : strcasecmp(forced, "cache_line") == 0 ? PMEM2_GRANULARITY_CACHE_LINE
+                                                   : PMEM2_GRANULARITY_PAGE;
+}
+
+/*
+ * Off DAX, pmem2_map_new makes two fixed mappings, of which the first fails and frees the range.
+ * The second then replaces whatever another thread has mapped there in between.
+ */
+static int map_pages(struct view *view, const struct pmem2_source *source, int file, size_t bytes,
+                     bool writable)
+{
+    void *mapping = mmap(NULL, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    int error = pmem2_map_from_existing(&view->map, source, mapping, bytes, forced_granularity());
+    if (error)
+        munmap(mapping, bytes);
+    view->own_mapping = mapping;
+    return error;
+}
+
+static bool is_dax(int file)
+{
+    void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, file, 0);
+    return page != MAP_FAILED && munmap(page, 1) == 0;
+}
+
+static int map_file(struct view *view, int file)
+{
+    struct pmem2_source *source = NULL;
+    bool writable = (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR;
+    size_t bytes = 0;
+    int error = pmem2_source_from_fd(&source, file) ?: pmem2_source_size(source, &bytes);
+    if (!error && !bytes)
+        error = PMEM2_E_SOURCE_EMPTY;
+    if (!error)
+        error = is_dax(file) ? map_dax(view, source, writable)
+                             : map_pages(view, source, file, bytes, writable);
     pmem2_source_delete(&source);
     return error;
 }
@@ -122,7 +167,10 @@ static void leave_view(struct view *view)
 {
     if (!view || --view->users)
         return;
+    size_t bytes = pmem2_map_get_size(view->map);
     pmem2_map_delete(&view->map);
+    if (view->own_mapping)
+        munmap(view->own_mapping, bytes);
     free(view);
 }
 
@@ -131,8 +179,8 @@ static int widen_view(struct view **current, int file, uint64_t end)
 {
     if (*current && pmem2_map_get_size((*current)->map) >= end)
         return 0;
-    struct view *view = malloc(sizeof *view);
-    int error = view ? map_file(file, &view->map) : -ENOMEM;
+    struct view *view = calloc(1, sizeof *view);
+    int error = view ? map_file(view, file) : -ENOMEM;
     if (error) {
         free(view);
         return error;

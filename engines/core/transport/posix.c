@@ -23,10 +23,20 @@ void posix_after_open(const struct op *op, int file)
         posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
 }
 
-/*
- * Estimates the cached bytes of a range from a few windows spread over it. To a user who may not
- * write the file, mincore calls every page cached, even one that lies far past its end.
- */
+/* To a user who may not write the file, mincore calls every page cached, even far past its end. */
+static bool tells_of_cache(int file)
+{
+    const off_t beyond_any_end = (off_t)1 << 50;
+    unsigned char resident;
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, file, beyond_any_end);
+    if (page == MAP_FAILED)
+        return false;
+    bool tells = mincore(page, 1, &resident) == 0 && !(resident & 1);
+    munmap(page, 1);
+    return tells;
+}
+
+/* Estimates the cached bytes of a range from a few windows spread over it. */
 static int64_t probe_cache(const struct op *op)
 {
     enum { WINDOWS = 16, WINDOW_PAGES = 32 };
@@ -51,14 +61,8 @@ static int64_t probe_cache(const struct op *op)
             cached += resident[index] & 1;
         seen += count;
     }
-    bool truthful = seen > 0;
-    if (truthful && cached == seen) {
-        const off_t beyond_any_end = (off_t)1 << 50;
-        truthful =
-            mmap(map, page, PROT_NONE, MAP_SHARED | MAP_FIXED, op->file, beyond_any_end) == map &&
-            mincore(map, page, resident) == 0 && !(resident[0] & 1);
-    }
     munmap(map, pages * page);
+    bool truthful = seen && (cached < seen || tells_of_cache(op->file));
     return truthful ? (int64_t)(op->length * cached / seen) : -ENODATA;
 }
 
