@@ -6,6 +6,7 @@ even ahead of an epoch's end. The suite's reading is charged with all of fio, fr
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -181,9 +182,20 @@ def bench_checkpoint(table, folder):
         saved.unlink()
         return cost
 
+    def copying_cost():
+        """The kernel's share: the same writes and sync, of bytes that cost nothing to make."""
+        for _ in range(2):
+            with children_cost() as cost:
+                command = ["dd", "if=/dev/zero", f"of={mine}", "bs=1M", "conv=fsync", "status=none"]
+                subprocess.run([*command, f"count={size >> 20}"], check=True)
+            mine.unlink()
+        return 1e9 * cost.cpu_seconds / size
+
     with dlio.paused("ckpt", "unet3d", data, **settings) as paused:
         their_cost()
-        direct, buffered, peer = interleave(lambda: our_cost(1), lambda: our_cost(0), their_cost)
+        direct, floor, buffered, peer = interleave(
+            lambda: our_cost(1), copying_cost, lambda: our_cost(0), their_cost
+        )
     for how, cost in [("direct", direct), ("buffered", buffered)]:
         detail = f"{cost:.3g} against {peer:.3g} s"
         table.figure(
@@ -193,3 +205,4 @@ def bench_checkpoint(table, folder):
             at_most=0.5,
             detail=detail,
         )
+    table.figure("dd with fsync: CPU per GB / DLIO", floor / peer, "x", detail=f"{floor:.3g} s")

@@ -53,29 +53,33 @@ def bench_offload(table, folder):
         shutil.rmtree(folder / "fio-ai")
 
 
-def bench_kvcache(table, folder):
-    """Stock fio writes new files too, but deletes none, so the target is for a roomy store."""
+def compare_kvcache(table, folder, what, ours, written):
+    """Stock fio reads 1 GiB of files and writes new ones, with the engine's share of each."""
     job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_readers": 6, "ai_users": 6}
     job |= {"ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256, "ai_turns": 3}
     job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0, "iodepth": 32}
-    roomy = section("kvcache", ai_size="4g", **job, **TIMED)
-    record = settled(folder, run_fio(roomy).record)
+    text = section("kvcache", **job | TIMED | ours)
+    record = settled(folder, run_fio(text).record)
     mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
     reads = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randread"}
-    writes = {"directory": folder, "size": "3g", "nrfiles": 96, "rw": "write", "unlink": 1}
-    reads |= {"iodepth": round(0.32 * mix)}
-    writes |= {"iodepth": 32 - reads["iodepth"], "file_service_type": "sequential"}
+    writes = {"directory": folder, "rw": "write", "unlink": 1, "file_service_type": "sequential"}
+    reads |= {"iodepth": round(0.32 * mix), "ramp_time": ours["ramp_time"]}
+    writes |= {"iodepth": 32 - reads["iodepth"], "ramp_time": ours["ramp_time"], **written}
     table.ratio(
-        f"kvcache, 32 MiB chunks, {mix}% reads at depth 32 / fio io_uring",
-        lambda: settled(folder, rate_of(run_fio(roomy).record)),
+        f"kvcache, {what}, {mix}% reads at depth 32 / fio io_uring",
+        lambda: settled(folder, rate_of(run_fio(text).record)),
         lambda: settled(folder, stock_rate(reads, writes)),
         "GB/s",
         at_least=0.9,
     )
-    full = section("kvcache", ai_size="1g", **job, **TIMED | {"ramp_time": 1})
-    table.figure(
-        "kvcache, the same with an eviction per store", rate_of(run_fio(full).record), "GB/s"
-    )
+
+
+def bench_kvcache(table, folder):
+    roomy = {"ai_size": "4g", "ramp_time": "300ms"}
+    compare_kvcache(table, folder, "no evictions", roomy, {"size": "3g", "nrfiles": 96})
+    full = {"ai_size": "1g", "ramp_time": "1s"}
+    deleting = {"size": "32m", "numjobs": 2, "iodepth": 8, "unlink_each_loop": 1}
+    compare_kvcache(table, folder, "a deletion per file", full, deleting)
 
 
 def bench_offload_memory(table, folder):
@@ -90,10 +94,10 @@ def bench_offload_memory(table, folder):
 
 
 def bench_kvcache_memory(table, folder):
-    """An index entry has 52 B. The target is twice that, since peaks vary by a megabyte."""
+    """An index entry has 52 B. Peaks vary by a megabyte, so it takes many chunks to tell."""
     job = {"directory": folder, "ai_token_bytes": 1, "ai_chunk_tokens": 64, "invalidate": 0}
     job |= {"ai_context_tokens": 64 * 100, "ai_turns": 1, "ai_users": 10}
     small, _ = peak_bytes("kvcache", ai_store_size=64 * 1000, ai_conversations=1, **job)
-    large, record = peak_bytes("kvcache", ai_store_size=64 * 31000, ai_conversations=31, **job)
-    assert record["store_bytes"] == 64 * 31000
-    table.figure("kvcache, memory per cached chunk", (large - small) / 30000, "B", at_most=104)
+    large, record = peak_bytes("kvcache", ai_store_size=64 * 151000, ai_conversations=151, **job)
+    assert record["store_bytes"] == 64 * 151000
+    table.figure("kvcache, memory per cached chunk", (large - small) / 150000, "B", at_most=80)

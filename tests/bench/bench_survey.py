@@ -1,108 +1,88 @@
-"""Every engine on every local transport, and the command at ten times the usual scale."""
+"""Every engine on every transport, on small and large inputs, in plain fio and through fio-ai."""
 
-import itertools
 import json
-import os
 import shutil
+import statistics
+from contextlib import ExitStack
 
-from bench.measure import children_cost, interleave
-from support.runner import run_fio, run_fio_ai, section, shipped_job
+from support.runner import run_fio, run_fio_ai, section
+from support.s3 import MINIO, Bucket, minio
 
-TIMED = {"time_based": 1, "runtime": "500ms"}
-MODEL = {"ai_hidden": 768, "ai_heads": 12, "ai_vocabulary": 9000, "ai_layers": 7}
-# Sizes that nothing was tuned to, with no compute time.
+TIMED = {"time_based": 1, "runtime": "500ms", "numjobs": "$ncpus"}
+SMALL_MODEL = {"ai_hidden": 96, "ai_heads": 3, "ai_vocabulary": 900, "ai_layers": 23}
+LARGE_MODEL = {"ai_hidden": 1216, "ai_heads": 19, "ai_vocabulary": 9000, "ai_layers": 5}
+SAVES = {"ai_optimizer_arrays": 0, "ai_tp": 4, "ai_accelerators": 4}
+SHARDS = {"ai_files": 16}
+
+# Sizes that nothing was tuned to, with no compute time: the small input, then the large.
 ENGINES = {
-    "epoch": {"ai_files": 1500, "ai_sample_size": 173001, "ai_readers": 16, "ai_batch": 8},
-    "tfrecord": {
-        "ai_files": 16,
-        "ai_samples_per_file": 900,
-        "ai_sample_size": 17777,
-        "ai_batch": 64,
-    },
-    "checkpoint": {**MODEL, "ai_optimizer_arrays": 0, "ai_tp": 4, "ai_accelerators": 4},
-    "vector": {"ai_vectors": 90001, "ai_dimensions": 200, "ai_document_size": 1500},
-    "offload": MODEL,
-    "kvcache": {"ai_token_bytes": 9000, "ai_store_size": "400m"},
-    "pipeline": {"ai_streams": 6, "ai_stream_size": "48m", "ai_commit_size": "192k"},
+    "epoch": [
+        {"ai_files": 1500, "ai_sample_size": 3301, "ai_readers": 16, "ai_batch": 8},
+        {"ai_files": 24, "ai_sample_size": 11_300_001, "ai_readers": 8},
+    ],
+    "tfrecord": [
+        {**SHARDS, "ai_samples_per_file": 30000, "ai_sample_size": 333, "ai_batch": 2048},
+        {**SHARDS, "ai_samples_per_file": 9, "ai_sample_size": 1_777_777, "ai_batch": 4},
+    ],
+    "checkpoint": [SMALL_MODEL | SAVES, LARGE_MODEL | SAVES],
+    "vector": [
+        {"ai_vectors": 90001, "ai_dimensions": 200, "ai_document_size": 1500},
+        {"ai_index": "ivf", "ai_vectors": 390_001, "ai_lists": 700, "ai_document_size": 0},
+    ],
+    "offload": [SMALL_MODEL, LARGE_MODEL],
+    "kvcache": [
+        {"ai_token_bytes": 70, "ai_store_size": "30m"},
+        {"ai_token_bytes": 19000, "ai_store_size": "700m"},
+    ],
+    "pipeline": [
+        {"ai_streams": 6, "ai_stream_size": "12m", "ai_commit_size": "12k"},
+        {"ai_streams": 6, "ai_stream_size": "48m", "ai_commit_size": "3m"},
+    ],
 }
-PATHS = [("uring", 0), ("uring", 1), ("sync", 0), ("sync", 1), ("pmem2", 0)]
-
-
-def job_text(engine, folder, transport, direct):
-    options = ENGINES[engine] | TIMED | {"ai_io": transport, "direct": direct}
-    return section(engine, directory=folder, numjobs="$ncpus", **options)
+LOCAL = {
+    f"{transport}, {'direct' if direct else 'buffered'}": {"ai_io": transport, "direct": direct}
+    for transport, direct in [("uring", 0), ("uring", 1), ("sync", 0), ("sync", 1), ("pmem2", 0)]
+}
 
 
 def gigabytes(record):
     return (record["bytes_read"] + record["bytes_written"]) / 1e9
 
 
+def rate_of(record):
+    return gigabytes(record) / record["seconds"]
+
+
+def through_the_command(folder, text, env):
+    (folder / "job.fio").write_text(text)
+    run = run_fio_ai("run", folder / "job.fio", "--out", folder / "out", env=env)
+    assert run.status in (0, 1), run.stderr
+    (record,) = json.loads((folder / "out/result.json").read_text())["jobs"]
+    return record
+
+
+def survey(table, folder, what, text, env):
+    """Gives the rate through fio-ai over that under plain fio."""
+    plain, driven = run_fio(text, env=env).record, through_the_command(folder, text, env)
+    cost = plain["client"]["cpu_seconds"] / gigabytes(plain)
+    detail = f"{cost:.3g} CPU-s/GB; through fio-ai {rate_of(driven):.3g} GB/s"
+    table.figure(what, rate_of(plain), "GB/s", detail=detail)
+    return rate_of(driven) / rate_of(plain)
+
+
 def bench_transports(table, folder):
-    for engine in ENGINES:
-        for transport, direct in PATHS:
-            record = run_fio(job_text(engine, folder, transport, direct)).record
-            cost = record["client"]["cpu_seconds"] / gigabytes(record)
-            table.figure(
-                f"{engine}, ai_io={transport}, direct={direct}",
-                gigabytes(record) / record["seconds"],
-                "GB/s",
-                detail=f"{cost:.3f} CPU-s/GB",
-            )
-        shutil.rmtree(folder / "fio-ai")
-
-
-def bench_through_the_command(table, folder):
-    numbers = itertools.count()
-    for engine in ENGINES:
-        text = job_text(engine, folder, "uring", 1)
-        (folder / "job.fio").write_text(text)
-
-        def through_command():
-            out = folder / f"out{next(numbers)}"
-            run_fio_ai("run", folder / "job.fio", "--out", out)
-            (record,) = json.loads((out / "result.json").read_text())["jobs"]
-            return gigabytes(record) / record["seconds"]
-
-        def plain(text=text):
-            record = run_fio(text).record
-            return gigabytes(record) / record["seconds"]
-
-        table.ratio(f"{engine} through fio-ai / through plain fio", through_command, plain, "GB/s")
-        shutil.rmtree(folder / "fio-ai")
-
-
-def seconds_of(*arguments):
-    with children_cost() as cost:
-        assert run_fio_ai(*arguments, timeout=600).status == 0
-    return cost.seconds
-
-
-def bench_command_at_scale(table, folder):
-    for what, words in [
-        ("13 million files", ["resnet50-files", "--set", "ai_files=13000000"]),
-        ("1,600 accelerators", ["unet3d", "--accelerators", 1600]),
-        ("8 ranks of 163,840", ["llama3-405b-16k", "--set", "ai_dp=1280"]),
-        ("a model of 1,260 layers", ["llama3-405b", "--set", "ai_layers=1260"]),
-    ]:
-        (seconds,) = interleave(lambda words=words: seconds_of("plan", *words))
-        table.figure(f"fio-ai plan, {what}", seconds, "s")
-
-    files = ["--set", "ai_files=50000", "--set", "ai_sample_size=1000", "--dir", folder]
-    table.figure("fio-ai prepare, 50,000 small files", seconds_of("prepare", "rnnt", *files), "s")
-    twin = folder / "twin"
-    shutil.copytree(folder / "fio-ai", twin)
-    os.sync()
-    ours = seconds_of("clean", "--dir", folder)
-    with children_cost() as cost:
-        shutil.rmtree(twin)
-    table.figure("fio-ai clean, 50,000 files", ours, "s", detail=f"rmtree: {cost.seconds:.2g} s")
-
-    text = shipped_job("blender").read_text()
-    records = folder / "records"
-    records.mkdir()
-    for number, record in enumerate(
-        run_fio(text, env={"AI_DIR": folder, "AI_SIZE": "smoke"}).records
-    ):
-        (records / f"fio-ai-{number}.json").write_text(json.dumps(record))
-    seconds = seconds_of("report", records, "--out", folder / "report")
-    table.figure("fio-ai report, eight tenants", seconds, "s")
+    for engine, inputs in ENGINES.items():
+        ratios = []
+        for size, options in zip(["small", "large"], inputs, strict=True):
+            with ExitStack() as servers:
+                places, env = {path: {"directory": folder, **io} for path, io in LOCAL.items()}, {}
+                if MINIO.exists():
+                    bucket = Bucket(servers.enter_context(minio(folder)))
+                    places["s3"], env = {"ai_url": bucket.url}, bucket.env
+                for path, place in places.items():
+                    text = section(engine, **options, **place, **TIMED)
+                    ratios.append(survey(table, folder, f"{engine}, {size}, {path}", text, env))
+            shutil.rmtree(folder / "fio-ai")
+        table.figure(
+            f"{engine}: through fio-ai / plain fio, median", statistics.median(ratios), "x"
+        )

@@ -32,8 +32,8 @@ def bench_reads(table, folder):
     table.ratio(what, ours, stock, "IOPS", at_least=0.9)
 
 
-def bench_diskann(table, folder):
-    index, queries = diskann.Index(20000, 128, "float32", 64, code_bytes=32), 1000
+def compare_with_diskann(table, folder, index):
+    queries = 1000
     try:
         files = index.build()
     except diskann.UnavailableError as error:
@@ -50,7 +50,13 @@ def bench_diskann(table, folder):
         runs = (index.search(50, 4, queries=queries, threads=threads) for threads in (1, 16))
         return queries / min(run.cpu_seconds for run in runs)
 
-    table.ratio("vector: against DiskANN on its own index", ours, theirs, "per CPU-s", at_least=2)
+    what = f"vector: against DiskANN on its own index, {index.element}, degree {index.degree}"
+    table.ratio(what, ours, theirs, "per CPU-s", at_least=2)
+
+
+def bench_diskann(table, folder):
+    compare_with_diskann(table, folder, diskann.Index(20000, 128, "uint8", 32))
+    compare_with_diskann(table, folder, diskann.Index(20000, 128, "float32", 64, code_bytes=32))
 
 
 def bench_layout(table, folder):

@@ -116,6 +116,6 @@ def test_training_on_slow_storage(workload, limit, compare):
         rows.within("AU, %", theirs.au_percent, record["au_percent"], points=2)
         rows.near("bytes", real.bytes, ours.bytes, percent=1)
         rows.equal("opens", real.counts["open"], ours.counts["open"])
-        rows.near("requests", len(real.transfers), len(ours.transfers), percent=2)
+        rows.near("requests", len(real.transfers), len(ours.transfers), percent=1)
         rows.near("in flight, mean", real.mean_in_flight, ours.mean_in_flight, percent=10)
     assert theirs.au_percent < 90, "storage was not the limit"
