@@ -62,6 +62,13 @@ static void offer_by_ring(struct graph_search *walk, const struct neighbours *ne
         offer(walk, distances[near[at]], neighbours->ids[near[at]]);
 }
 
+/* Codes are not aligned, so even a short one often lies in two cache lines. */
+static void prefetch_code(const uint8_t *code, size_t chunks)
+{
+    __builtin_prefetch(code);
+    __builtin_prefetch(code + chunks - 1);
+}
+
 static void offer_by_codes(struct graph_search *walk, const struct neighbours *neighbours)
 {
     const struct graph_codes *user = &walk->graph->user;
@@ -70,9 +77,10 @@ static void offer_by_codes(struct graph_search *walk, const struct neighbours *n
     unsigned fresh = 0, count = 0;
     for (unsigned at = 0; at < neighbours->count; at++) {
         ids[fresh] = neighbours->ids[at];
-        __builtin_prefetch(user->codes + ids[fresh] * chunks);
         fresh += is_new(walk, ids[fresh]);
     }
+    for (unsigned at = 0; at < fresh; at++)
+        prefetch_code(user->codes + ids[at] * chunks, chunks);
     uint32_t bar = shortlist_entry_distance(shortlist_bar(&walk->candidates));
     for (unsigned at = 0; at < fresh; at++) {
         ids[count] = ids[at];
