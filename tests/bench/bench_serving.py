@@ -53,33 +53,27 @@ def bench_offload(table, folder):
         shutil.rmtree(folder / "fio-ai")
 
 
-def compare_kvcache(table, folder, what, ours, written):
-    """Stock fio reads 1 GiB of files and writes new ones, with the engine's share of each."""
+def bench_kvcache(table, folder):
+    """Stock fio writes new files too. It cannot delete them as it goes, as a full store does."""
     job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_readers": 6, "ai_users": 6}
     job |= {"ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256, "ai_turns": 3}
     job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0, "iodepth": 32}
-    text = section("kvcache", **job | TIMED | ours)
-    record = settled(folder, run_fio(text).record)
+    roomy = section("kvcache", ai_size="4g", **job, **TIMED)
+    full = section("kvcache", ai_size="1g", **job, **TIMED | {"ramp_time": 1})
+    record = settled(folder, run_fio(roomy).record)
     mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
     reads = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randread"}
-    writes = {"directory": folder, "rw": "write", "unlink": 1, "file_service_type": "sequential"}
-    reads |= {"iodepth": round(0.32 * mix), "ramp_time": ours["ramp_time"]}
-    writes |= {"iodepth": 32 - reads["iodepth"], "ramp_time": ours["ramp_time"], **written}
-    table.ratio(
-        f"kvcache, {what}, {mix}% reads at depth 32 / fio io_uring",
-        lambda: settled(folder, rate_of(run_fio(text).record)),
-        lambda: settled(folder, stock_rate(reads, writes)),
-        "GB/s",
-        at_least=0.9,
-    )
-
-
-def bench_kvcache(table, folder):
-    roomy = {"ai_size": "4g", "ramp_time": "300ms"}
-    compare_kvcache(table, folder, "no evictions", roomy, {"size": "3g", "nrfiles": 96})
-    full = {"ai_size": "1g", "ramp_time": "1s"}
-    deleting = {"size": "32m", "numjobs": 2, "iodepth": 8, "unlink_each_loop": 1}
-    compare_kvcache(table, folder, "a deletion per file", full, deleting)
+    writes = {"directory": folder, "size": "3g", "nrfiles": 96, "rw": "write", "unlink": 1}
+    reads |= {"iodepth": round(0.32 * mix)}
+    writes |= {"iodepth": 32 - reads["iodepth"], "file_service_type": "sequential"}
+    for what, text in [("no evictions", roomy), ("an eviction per store", full)]:
+        table.ratio(
+            f"kvcache, {what}, {mix}% reads at depth 32 / fio io_uring",
+            lambda text=text: settled(folder, rate_of(run_fio(text).record)),
+            lambda: settled(folder, stock_rate(reads, writes)),
+            "GB/s",
+            at_least=0.9,
+        )
 
 
 def bench_offload_memory(table, folder):

@@ -9,13 +9,20 @@ from types import SimpleNamespace
 
 from support.runner import run_fio
 
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+
+
+def take_turns(*contenders):
+    """Calls each in turn, several times over, and gives what they return in each round."""
+    return [[contender() for contender in contenders] for _ in range(ROUNDS)]
+
+
+def medians(rounds):
+    return [statistics.median(values) for values in zip(*rounds, strict=True)]
 
 
 def interleave(*contenders):
-    """Calls each in turn, several times over, and gives the median of what each returns."""
-    rounds = [[contender() for contender in contenders] for _ in range(ROUNDS)]
-    return [statistics.median(values) for values in zip(*rounds, strict=True)]
+    return medians(take_turns(*contenders))
 
 
 def run_stock(lines):
@@ -55,6 +62,10 @@ class Table:
 
     def ratio(self, what, ours, peer, unit, *, at_least=None, at_most=None):
         """`ours` and `peer` each run once and return a figure in `unit`."""
-        mine, theirs = interleave(ours, peer)
-        detail = f"{mine:.4g} against {theirs:.4g} {unit}"
+        rounds = take_turns(ours, peer)
+        mine, theirs = medians(rounds)
+        each = [one / other for one, other in rounds]
+        detail = (
+            f"{mine:.4g} against {theirs:.4g} {unit}; rounds {min(each):.2f} to {max(each):.2f}"
+        )
         self.figure(what, mine / theirs, "x", at_least=at_least, at_most=at_most, detail=detail)

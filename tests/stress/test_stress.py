@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from e2e.test_cufile import FakeGpus
 from support.runner import BUILD, environment, fio_command, read_records, run_fio, shipped_job
+from support.s3 import MINIO, Bucket, minio
 
 JOBS = [
     "unet3d",
@@ -25,8 +27,10 @@ JOBS += ["zero-infinity", "kvcache-8b", "ingest-streams", "preprocess"]
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", "600"))
 
 
-def smoke(job, directory, clones="numjobs=2", env=None, **options):
-    text = shipped_job(job).read_text().replace("numjobs=$ncpus", clones)
+def smoke(job, directory, added="numjobs=2", env=None, **options):
+    """`added` goes at the end of every section."""
+    comments, *sections = shipped_job(job).read_text().split("\n[")
+    text = comments + "".join(f"\n[{section}\n{added}\n" for section in sections)
     variables = {"AI_DIR": directory, "AI_SIZE": "smoke", "AI_ACCELERATORS": 8, **(env or {})}
     run = run_fio(text, env=variables, **options)
     assert "Sanitizer" not in run.stderr
@@ -36,11 +40,34 @@ def smoke(job, directory, clones="numjobs=2", env=None, **options):
     return run.records
 
 
+@pytest.fixture(params=["uring", "sync", "pmem2", "cufile", "s3"])
+def transport(request, data):
+    """The options and the variables that put a job on it."""
+    options = f"ai_io={request.param}"
+    if request.param == "s3":
+        if not MINIO.exists():
+            pytest.skip("needs MinIO: see ci/fetch-minio")
+        with minio() as port:
+            bucket = Bucket(port)
+            yield f"ai_url={bucket.url}", bucket.env
+    elif request.param == "cufile":
+        (data / "gpus").mkdir()
+        gpus = FakeGpus(data / "gpus")
+        libraries = f"{gpus.folder}:{BUILD / 'lib'}"
+        yield f"{options}\ndirect=1", {"LD_LIBRARY_PATH": libraries, "FAKE_GPU_LOG": gpus.log}
+    else:
+        yield options + "\ndirect=0" * (request.param == "pmem2"), {}
+
+
 @pytest.mark.parametrize("kind", ["processes", "threads"])
 @pytest.mark.parametrize("job", JOBS)
-def test_the_work_does_not_depend_on_numjobs(data, job, kind):
+def test_the_work_does_not_depend_on_numjobs(data, job, kind, transport):
+    options, env = transport
+    options += "\nai_sync_every=0" * (job == "ingest-streams" and "ai_url" in options)
+    options += "\nthread" * (kind == "threads")
+
     def work(clones):
-        records = smoke(job, data, f"numjobs={clones}" + "\nthread" * (kind == "threads"))
+        records = smoke(job, data, f"numjobs={clones}\n{options}", env)
         return [(record.get("samples"), record.get("records")) for record in records]
 
     assert work(1) == work(8) == work(64)

@@ -1,6 +1,5 @@
 """The sweep of e2e/test_faults.py on S3, libpmem2 and the stand-in for cuFile."""
 
-import errno
 import itertools
 import json
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from e2e.test_cufile import FakeGpus
-from e2e.test_faults import JOBS
+from e2e.test_faults import FAULTS, JOBS
 from support.runner import BUILD, run_command
 from support.s3 import MINIO, Bucket, minio, proxy_to
 from support.slowfs import mounted
@@ -49,8 +48,7 @@ def test_on_files(data, name, transport):
 
         clean = run()
         assert "error" not in clean, clean["error"]
-        faults = itertools.cycle([errno.EIO, errno.ENOSPC, errno.ESTALE, errno.EINTR, 0])
-        for nth, fault in zip(range(1, len(fs.calls()) + 1), faults, strict=False):
+        for nth, fault in itertools.product(range(1, len(fs.calls()) + 1), FAULTS):
             fs.fail(nth, fault)
             print("operation", nth, fault)
             check_outcome(run(), clean, str(fs.path))
