@@ -1,4 +1,4 @@
-# Targets: setup, all, demo, test, lint, fuzz, bench, fidelity, install, clean.
+# Targets: setup, all, demo, test, lint, fuzz, bench, fidelity, faults, docs, install, clean.
 # Variables: FIO (the fio to build for), FIO_SRC (its source), BUILD, SANITIZE, PREFIX, DESTDIR.
 
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
