@@ -32,6 +32,7 @@ struct rounds {
     uint64_t meetings; /* with other hosts, that this one has come to */
 
     uint64_t measured_from;
+    uint64_t carried_time; /* that a round which began before then went on for */
     struct round current;
     uint64_t count, bytes, time, stall, sync_time, delete_time, longest_time;
     struct round last, listed[ROUNDS_LISTED];
@@ -69,6 +70,11 @@ void rounds_add_delete(struct rounds *rounds, const struct job *job, uint64_t nu
 
 /* The ramp is over: only rounds that start from now on count. The first call decides. */
 void rounds_restart(struct rounds *rounds, const struct job *job, uint64_t now);
+
+/* How long the round that the run's end cut short had lasted; 0 if there was none. */
+uint64_t rounds_unfinished_time(const struct rounds *rounds, const struct job *job);
+/* All of the measurement that was no pause: also deletes, and rounds that count only in part. */
+uint64_t rounds_working_time(const struct rounds *rounds, const struct job *job);
 
 /* How rounds appear in a record: `list` is their array, and other keys start with `verb`. */
 struct round_names {

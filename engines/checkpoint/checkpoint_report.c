@@ -107,16 +107,6 @@ static void report_restores(const struct job *job, const struct tally *tally, st
     report_cache(job, tally, report);
 }
 
-/* Outside the pauses. A round that the ramp or the runtime cut short counts as a whole one. */
-static double working_seconds(const struct job *job)
-{
-    const struct checkpoint_shared *shared = job->shared;
-    const struct rounds *saves = &shared->saves.rounds, *restores = &shared->restores;
-    uint64_t cut_rounds = (job->fio.ramp_time > 0) + crew_is_stopped(job->crew);
-    return in_seconds(saves->time + saves->delete_time + restores->time +
-                      cut_rounds * larger(saves->longest_time, restores->longest_time));
-}
-
 void checkpoint_report(const struct job *job, const struct tally *tally, struct report *report)
 {
     const struct checkpoint *checkpoint = job->workload;
@@ -138,7 +128,8 @@ void checkpoint_report(const struct job *job, const struct tally *tally, struct 
     if (job->size_bytes && !checkpoint->input)
         report_not_comparable(report, "ai_size scaled the model");
     /* The core judges the client over the whole run, in which pauses would hide a busy one. */
-    double working = working_seconds(job);
+    double working =
+        in_seconds(rounds_working_time(saves, job) + rounds_working_time(&shared->restores, job));
     if (!report->kept_up && working > 0 && working < SATURATED * report->seconds &&
         in_seconds(job->totals->busiest_time) > SATURATED * working)
         report_not_comparable(report, "the client's CPU was the limit between the pauses: add "

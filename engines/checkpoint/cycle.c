@@ -77,6 +77,8 @@ static void move_on(struct cycle *cycle)
         cycle->activity = CHOOSING;
     } else if (cycle->activity == GATHERING) {
         cycle->started = opened_at;
+        if (cycle->lanes.clone == 0)
+            cycle->shared->restores.current.started = opened_at;
         begin_pass(cycle, READING);
     } else if (cycle->activity == AWAITING_READERS) {
         struct round times = {cycle->order.source->number, cycle->started,

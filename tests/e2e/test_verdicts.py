@@ -1,5 +1,7 @@
 """Runs that differ from the workload they name must not pass for it."""
 
+import pytest
+
 from support.runner import run_fio, section
 
 SAMPLES = {"ai_files": 40, "ai_sample_size": 1000}
@@ -67,3 +69,15 @@ def test_options_without_effect_are_refused(data):
     }.items():
         record = run_fio(f"{job}directory={data}\n", check=False).record
         assert record["error"]["message"].startswith(f"{option} has no effect")
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("length", [{"ai_restores": 3}, {"time_based": 1, "runtime": "500ms"}])
+def test_pauses_do_not_hide_a_busy_client(data, length):
+    job = {"directory": data, "ai_checkpoint_size": "64m", "invalidate": 0}
+    run_fio(section("checkpoint", ai_mode="save", **job))
+    # From the page cache, a restore is all CPU.
+    restores = {"ai_mode": "restore", "ai_verify": 1, "ai_interval": "200ms", **length}
+    assert has_reason(
+        run_fio(section("checkpoint", **job, **restores)).record, "between the pauses"
+    )

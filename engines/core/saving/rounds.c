@@ -93,6 +93,8 @@ void rounds_close(struct rounds *rounds, const struct job *job, const struct rou
         rounds->sync_time += round->sync_time;
         rounds->longest_time = larger(rounds->longest_time, round->ended - round->started);
         rounds->last = *round;
+    } else {
+        rounds->carried_time += round->ended - smaller(round->ended, rounds->measured_from);
     }
     *round = (struct round){0};
     crew_unlock(job->crew);

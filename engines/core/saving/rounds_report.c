@@ -7,6 +7,18 @@
 #include <math.h>
 #include <stdio.h>
 
+uint64_t rounds_unfinished_time(const struct rounds *rounds, const struct job *job)
+{
+    uint64_t started = rounds->current.started;
+    return started ? job->totals->ended - smaller(job->totals->ended, started) : 0;
+}
+
+uint64_t rounds_working_time(const struct rounds *rounds, const struct job *job)
+{
+    return rounds->time + rounds->delete_time + rounds->carried_time +
+           rounds_unfinished_time(rounds, job);
+}
+
 static double seconds_between(uint64_t from, uint64_t to)
 {
     return in_seconds(to - smaller(from, to));

@@ -8,21 +8,14 @@
 /* Less than this fits in a device's write cache. */
 #define SHORTEST_JUDGED SECOND
 
-/* How long the save that the run's end cut short had lasted; 0 if there was none. */
-static uint64_t unfinished_time(const struct job *job, const struct rounds *rounds)
-{
-    uint64_t started = rounds->current.started;
-    return started ? job->totals->ended - smaller(job->totals->ended, started) : 0;
-}
-
 static void judge_target(const struct saving *saving, const struct job *job,
                          const struct rounds *rounds, struct report *report)
 {
     double rate = rounds_rate_per_accelerator(rounds, job), target = (double)saving->write_target;
     /* At best, the unfinished save would have ended with the run. */
-    if (unfinished_time(job, rounds))
+    if (rounds_unfinished_time(rounds, job))
         rate = fmin(rate, (double)(rounds->bytes + saving->sizes[0].bytes) /
-                              in_seconds(rounds->time + unfinished_time(job, rounds)) /
+                              in_seconds(rounds->time + rounds_unfinished_time(rounds, job)) /
                               (double)job->options.accelerators);
     report_number(report->metrics, "target_bytes_per_second_per_accelerator", target);
     if (rate < target)
@@ -53,7 +46,7 @@ void saving_report(const struct saving *saving, const struct job *job,
     const struct rounds *rounds = &shared->rounds;
     report_text(report->metrics, "checkpoint_folder", saving->store.folder);
     rounds_report(rounds, job, &(struct round_names){"checkpoints", "save", true}, report);
-    double unfinished = in_seconds(unfinished_time(job, rounds));
+    double unfinished = in_seconds(rounds_unfinished_time(rounds, job));
     report_number(report->metrics, "unfinished_save_seconds", unfinished);
     if (unfinished > 0)
         report_line(report, "unfinished", "a save had lasted %s when the run ended",
