@@ -133,7 +133,12 @@ def test_changed_scenario_of_a_shipped_job_is_not_comparable_even_when_run_again
 
 @pytest.mark.parametrize(
     ("added", "changed"),
-    [("bs=1m", None), ("ai_rate=10g", "ai_rate"), (f"\n{STOCK}", "sections")],
+    [
+        ("bs=1m", None),
+        ("ai_rate=10g", "ai_rate"),
+        ("timeout=9", "timeout"),
+        (f"\n{STOCK}", "sections"),
+    ],
 )
 def test_copy_of_a_shipped_job_is_held_to_its_scenario(data, added, changed):
     (data / "dlrm.fio").write_text(f"{shipped_job('dlrm').read_text()}{added}\n")

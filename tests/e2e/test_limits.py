@@ -73,7 +73,7 @@ def test_a_huge_file_is_refused_by_its_size(data, name):
     [
         ("[a]\n" * 1025, "1024 sections"),
         ("[a]\ninclude job.fio\n", "64 includes"),
-        (f"[a]\ndescription={'x' * 7999}\n", "too long"),
+        (f"[a]\ndescription={'x' * 7999}\n", "7998 bytes"),
     ],
     ids=["sections", "includes", "value"],
 )

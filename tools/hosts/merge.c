@@ -200,9 +200,9 @@ static void summarise(json_t *merged, const json_t *entries)
     json_t *item;
     result_add_row(merged, "hosts", "%zu with %.0f accelerators, %s", json_array_size(entries),
                    number_at(merged, "setup.accelerators"),
-                   !member_at(merged, "steps")    ? "started together"
-                   : flag_at(merged, "lock_step") ? "in lock-step"
-                                                  : "started together, not in lock-step");
+                   !flag_at(merged, "lock_step") ? "started together, not in lock-step"
+                   : member_at(merged, "steps")  ? "in lock-step"
+                                                 : "joined through MPI");
     json_array_foreach (member_at(merged, "headline"), index, item) {
         const char *metric = text_at(item, "metric");
         result_add_row(merged, metric_title(metric).text, "%s",

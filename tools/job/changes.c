@@ -13,8 +13,9 @@ const struct shipped_file *job_original(const json_t *job)
 
 static bool defines_scenario(const json_t *section, const char *option)
 {
-    static const char *const timing[] = {"ioengine", "runtime",    "time_based", "ramp_time",
-                                         "loops",    "startdelay", "stonewall",  "ai_profile"};
+    static const char *const timing[] = {
+        "ioengine",   "runtime",   "timeout",           "time_based", "ramp_time", "loops",
+        "startdelay", "stonewall", "wait_for_previous", "wait_for",   "ai_profile"};
     for (size_t index = 0; index < COUNT_OF(timing); index++) {
         if (strcmp(option, timing[index]) == 0)
             return true;

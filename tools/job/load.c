@@ -99,7 +99,11 @@ static bool apply_flag(json_t *job, const struct job_flag *flag, const char *val
     json_array_foreach (job_sections(job), index, section)
         strongest = (enum claim)larger(strongest, claim_of(section, flag->option));
     const struct shipped_file *original = job_original(job);
-    if (strongest == CLAIM_NONE || (original && !strstr(original->text, flag->variable)))
+    if (original && !strstr(original->text, flag->variable))
+        return fail_input(
+            fault, "%s does not apply to the shipped job %s; a job of your own needs another name",
+            flag->flag, original->name);
+    if (strongest == CLAIM_NONE)
         return fail_input(fault, "%s does not apply to %s", flag->flag, text_at(job, "name"));
     json_array_foreach (job_sections(job), index, section) {
         if (claim_of(section, flag->option) == strongest)

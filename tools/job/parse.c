@@ -80,7 +80,8 @@ static bool expand(struct parser *parser, const char *option, const char *text,
         text = end + 1;
     }
     text_append(value, VALUE_MOST, "%s", text);
-    return strlen(value) < VALUE_MOST - 1 || fail_input(fault, "%s: the value is too long", option);
+    return strlen(value) < VALUE_MOST - 1 ||
+           fail_input(fault, "%s: a value may have %d bytes at most", option, VALUE_MOST - 2);
 }
 
 static bool parse_option(struct parser *parser, char *line, struct fault *fault)
