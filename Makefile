@@ -83,6 +83,7 @@ $(call objects_of,$(ADAPTER_SOURCES)): $(BUILD)/fio/config-host.h
 $(call objects_of,$(ADAPTER_SOURCES)): CPPFLAGS += $(FIO_FLAGS)
 
 $(ENGINES:%=$(BUILD)/obj/entry-%.o): $(BUILD)/obj/entry-%.o: $(ENTRY_SOURCE) $(BUILD)/fio/config-host.h
+	@mkdir -p $(@D)
 	@$(COMPILE) $(FIO_FLAGS) -DENGINE=$*_engine -c $< -o $@
 
 # Lazy binding lets an engine load far enough into the wrong fio to say so.

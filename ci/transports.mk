@@ -14,7 +14,7 @@ cufile: all
 $(CUFILE_USERS): CPPFLAGS += -isystem $(CUDA_HOME)/include -isystem $(dir $(FETCHED_CUFILE))
 
 # A plain `make` downloads nothing from NVIDIA.
-ifneq ($(wildcard $(FETCHED_CUFILE))$(filter cufile test% lint bench fidelity faults,$(MAKECMDGOALS)),)
+ifneq ($(wildcard $(FETCHED_CUFILE))$(filter cufile test% lint bench fidelity faults docs,$(MAKECMDGOALS)),)
 $(CUFILE_USERS): $(FETCHED_CUFILE)
 endif
 
