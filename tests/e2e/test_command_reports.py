@@ -128,6 +128,7 @@ def searched(best):
         ({}, {"samples_per_second": 94}, [], 1),
         ({}, {"samples_per_second": 200}, [], 0),
         ({}, {"samples_per_second": None}, [], 1),
+        ({"samples_per_second": None}, {"samples_per_second": None}, [], 1),
         ({}, {"samples_per_second": 96}, ["--tolerance", "2.5%"], 1),
         ({}, {}, ["--tolerance", "2,5"], 2),
         ({"repeat": SPREAD}, {"samples_per_second": 89}, [], 0),
@@ -159,7 +160,7 @@ def test_compare(result, tmp_path, base, new, flags, status):
     if status < 2:
         suite = ElementTree.fromstring(run_fio_ai(*words, "--junit").stdout).find("testsuite")
         assert suite.get("failures") == str(status)
-        assert ["PASS", "FAIL"][status] in run_fio_ai(*words, "--markdown").stdout
+        assert (": PASS" in run_fio_ai(*words, "--markdown").stdout) == (status == 0)
 
 
 @pytest.fixture(scope="module")

@@ -118,14 +118,15 @@ static void judge_metric(json_t *verdict, const json_t *headline, double before,
 
 static json_t *compare_job(const json_t *base, const json_t *new, double tolerance)
 {
-    size_t index;
+    size_t index, figures = 0;
     json_t *headline, *verdict = new_case(text_at(new, "name"));
     json_array_foreach (member_at(base, "headline"), index, headline) {
         const char *metric = text_at(headline, "metric");
         judge_metric(verdict, headline, metric_of(base, metric), metric_of(new, metric),
                      fmax(tolerance, spread_of(base, metric)));
+        figures += isfinite(metric_of(base, metric)) != 0;
     }
-    if (!index)
+    if (!figures)
         result_lower(verdict, STATUS_INCONCLUSIVE, "the baseline has no figure to compare");
     if (record_status(base) == STATUS_PASS && record_status(new) != STATUS_PASS)
         result_lower(verdict, STATUS_FAIL, "the baseline passed, and this run did not: %s",
