@@ -39,6 +39,9 @@ static inline bool fault_raised(const struct fault *fault)
     fail_corrupt(fault, "%s is corrupt: the byte at offset %" PRIu64 " is not the one written",    \
                  path, (uint64_t)(offset))
 
+/* Follows a failure, in case its cause left no fault: a run must not pass for lack of words. */
+#define fail_unexplained(fault) fail_io(fault, EIO, "the engine failed and gave no reason")
+
 /* Fails with errno, as "cannot <action> <path>: <reason>". */
 #define fail_errno(fault, action, path) fault_raised(fault_from_errno(fault, action, path))
 struct fault *fault_from_errno(struct fault *fault, const char *action, const char *path);

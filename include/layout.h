@@ -16,7 +16,7 @@
 /* <folder>/<subfolder>/.../<stem><number><suffix>. Files are dealt to subfolders in turn. */
 struct file_names {
     const char *folder, *stem, *suffix; /* `folder` may be NULL */
-    unsigned fanout, depth;             /* subfolders per level, and levels */
+    unsigned fanout, depth;             /* subfolders per level, and levels; 0 is none */
     bool unnumbered;                    /* the family's only file */
 };
 
@@ -77,7 +77,7 @@ bool layout_folder(const struct job *job, json_t *shape, char folder[PATH_MAX],
 
 /*
  * Makes the families whole, and notes in the job how their storage is to be driven. `shape`, which
- * is consumed, holds everything that the files' names and bytes depend on.
+ * is consumed, holds all that the files' names and bytes depend on, but not their number.
  */
 bool layout_dataset(struct job *job, json_t *shape, const struct file_family *families,
                     size_t family_count, struct dataset *dataset, struct fault *fault);

@@ -76,7 +76,7 @@ struct op {
     const char *path; /* always set: it names the file in errors */
     const char *target;
     unsigned flags;
-    int file;
+    int file; /* the result of its OP_OPEN */
     uint64_t offset, length;
     uint64_t needed;    /* a read that ends before this many bytes is a fault */
     uint64_t file_size; /* what the file should have, for that fault's message */

@@ -11,10 +11,10 @@
 #include "op.h"
 
 enum plan_answer {
-    PLAN_ISSUE, /* `op` is filled in */
-    PLAN_WAIT,  /* ask again after a completion, after news from the crew, or at `wake_at` */
-    PLAN_DONE,  /* nothing more will be issued */
-    PLAN_FAILED,
+    PLAN_ISSUE,  /* `op` is filled in */
+    PLAN_WAIT,   /* ask again after a completion, after news from the crew, or at `wake_at` */
+    PLAN_DONE,   /* nothing more will be issued */
+    PLAN_FAILED, /* with the turn's fault set */
 };
 
 struct plan_turn {
@@ -24,6 +24,7 @@ struct plan_turn {
     struct fault *fault;
 };
 
+/* The first member of a workload's state, which `destroy` frees. */
 struct planner {
     enum plan_answer (*next)(struct planner *planner, struct plan_turn *turn);
     /* Sees only successes and tolerated errors. A write is whole; a read has what it `needed`. */

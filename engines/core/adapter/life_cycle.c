@@ -101,6 +101,7 @@ static struct section *set_up_section(struct thread_data *td, const struct engin
         *section = (struct section){job, td, td->thread_number - 1, .users = request.clones};
         if (set_up_job(td, job, &fault) && (section->company = company_create(job, &fault)))
             return section;
+        fail_unexplained(&fault);
         publish(job, RECORD_REFUSED, &fault);
         peers_abandon(job->peers);
     } else {

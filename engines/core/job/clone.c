@@ -50,6 +50,7 @@ struct clone *clone_start(const struct job *job, unsigned index,
     };
     if (clone->planner && (clone->loop = loop_create(&config, fault)))
         return clone;
+    fail_unexplained(fault);
     discard(clone);
     return NULL;
 }

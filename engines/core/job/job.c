@@ -168,6 +168,8 @@ bool job_prepare(struct job *job, struct fault *fault)
 {
     if (job->needs.writes && job->fio.read_only)
         return fail_input(fault, "--readonly: this job writes");
+    if (!job->needs.tasks || !job->needs.depth || !job->needs.buffer_bytes)
+        return fail_io(fault, EINVAL, "the engine's needs lack tasks, depth or buffer_bytes");
     job->clones = job_working_clones(job);
     if (!job_prepare_transport(job, fault) || !check_descriptors(job, fault) ||
         !(job->crew = crew_create(job->clones, fault)) ||
@@ -237,7 +239,7 @@ uint64_t job_descriptors_per_clone(const struct job *job)
 uint64_t job_buffer_bytes(const struct job *job)
 {
     /* A range that starts and ends off a boundary grows at both ends. */
-    return align_up(larger(1, job->needs.buffer_bytes), job->alignment) +
+    return align_up(job->needs.buffer_bytes, job->alignment) +
            (job->alignment > 1 ? job->alignment : 0);
 }
 

@@ -109,6 +109,7 @@ void loop_stop(struct loop *loop)
 
 static void stop_with_fault(struct loop *loop)
 {
+    fail_unexplained(&loop->fault);
     crew_stop(loop->config.crew, &loop->fault);
     loop_stop(loop);
 }
