@@ -128,7 +128,7 @@ def searched(best):
         ({}, {"samples_per_second": 94}, [], 1),
         ({}, {"samples_per_second": 200}, [], 0),
         ({}, {"samples_per_second": None}, [], 1),
-        ({"samples_per_second": None}, {"samples_per_second": None}, [], 1),
+        ({"headline": LOST}, {}, [], 1),
         ({}, {"samples_per_second": 96}, ["--tolerance", "2.5%"], 1),
         ({}, {}, ["--tolerance", "2,5"], 2),
         ({"repeat": SPREAD}, {"samples_per_second": 89}, [], 0),
