@@ -170,6 +170,8 @@ static bool ask_planner(struct loop *loop)
             stop_with_fault(loop);
         return false;
     }
+    if (op->kind == OP_CLOSE)
+        open_files_remove(&loop->open_files, op->file);
     if (!op_is_transfer(op)) {
         send(loop, op);
     } else {
@@ -215,7 +217,8 @@ static void deliver(struct loop *loop, struct op *op)
         send(loop, op);
         return;
     }
-    if (!open_files_note(&loop->open_files, op))
+    if (op->kind == OP_OPEN && op->result >= 0 &&
+        !open_files_add(&loop->open_files, (int)op->result))
         fail_memory(&loop->fault);
     if (op_is_transfer(op)) {
         struct io_stats *stats = &loop->stats;

@@ -6,15 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool open_files_note(struct open_files *files, const struct op *op)
+bool open_files_add(struct open_files *files, int handle)
 {
-    if (op->kind == OP_CLOSE && (size_t)op->file < files->room)
-        files->is_open[op->file] = false;
-    if (op->kind != OP_OPEN || op->result < 0)
-        return true;
-    size_t handle = (size_t)op->result;
-    if (handle >= files->room) {
-        size_t room = 2 * handle + 64;
+    if ((size_t)handle >= files->room) {
+        size_t room = 2 * (size_t)handle + 64;
         bool *grown = realloc(files->is_open, room);
         if (!grown)
             return false;
@@ -23,6 +18,12 @@ bool open_files_note(struct open_files *files, const struct op *op)
     }
     files->is_open[handle] = true;
     return true;
+}
+
+void open_files_remove(struct open_files *files, int handle)
+{
+    if ((size_t)handle < files->room)
+        files->is_open[handle] = false;
 }
 
 void open_files_close(struct open_files *files, struct transport *transport)

@@ -8,8 +8,10 @@ struct open_files {
     size_t room;
 };
 
-/* Follows a finished open or close. False if out of memory. */
-bool open_files_note(struct open_files *files, const struct op *op);
+/* False if out of memory. */
+bool open_files_add(struct open_files *files, int handle);
+/* Before its close is sent: an open that reuses the handle may be the first to complete. */
+void open_files_remove(struct open_files *files, int handle);
 
 /* Closes the rest through an idle transport, and frees the list. */
 void open_files_close(struct open_files *files, struct transport *transport);
