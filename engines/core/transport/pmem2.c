@@ -1,4 +1,4 @@
-/* The `pmem2` transport: files are mapped with libpmem2, and transfers copy through the mapping. */
+/* The `pmem2` transport: transfers copy through a mapping, which on DAX is libpmem2's. */
 #include "backends.h"
 
 #ifdef HAVE_PMEM2
@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -24,9 +24,10 @@
 
 /* A whole file, at the size it had when it was mapped. */
 struct view {
-    struct pmem2_map *map;
-    void *own_mapping; /* NULL if libpmem2 made it */
-    unsigned users;    /* transfers, and the file while this is its latest view */
+    uint8_t *start;
+    size_t bytes;
+    struct pmem2_map *map; /* NULL off DAX */
+    unsigned users;        /* transfers, and the file while this is its latest view */
 };
 
 /* Guards the views too. libpmem2 changes the working directory, and back, whenever it maps DAX. */
@@ -55,14 +56,13 @@ static void catch_bus_errors(void)
 }
 
 /* One long memcpy may run from back to front, and its faults would then get no readahead. */
-static void load_in_order(uint8_t *to, const uint8_t *from, size_t length)
+static void copy_in_order(uint8_t *to, const uint8_t *from, size_t length)
 {
     for (size_t at = 0; at < length; at += 4 * KIB)
         memcpy(to + at, from + at, smaller(4 * KIB, length - at));
 }
 
-static bool copy_guarded(pmem2_memcpy_fn store, unsigned flags, void *to, const void *from,
-                         size_t length)
+static bool copy_guarded(pmem2_memcpy_fn store, void *to, const void *from, size_t length)
 {
     sigset_t bus_error;
     sigemptyset(&bus_error);
@@ -76,9 +76,9 @@ static bool copy_guarded(pmem2_memcpy_fn store, unsigned flags, void *to, const 
     landing = &here;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (store)
-        store(to, from, length, flags);
+        store(to, from, length, 0);
     else
-        load_in_order(to, from, length);
+        copy_in_order(to, from, length);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     landing = NULL;
     return true;
@@ -102,64 +102,51 @@ static int64_t explain_bus_error(struct op *op, uint64_t end)
     return full ? -ENOSPC : -EIO;
 }
 
-/* Each of these returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
-static int map_dax(struct view *view, const struct pmem2_source *source, bool writable)
+/* libpmem2's switch lets tests take any file for DAX. */
+static bool is_dax(int file)
 {
-    struct pmem2_config *config = NULL;
-    unsigned protection = PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0);
-    int error = pmem2_config_new(&config)
-                    ?: pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE)
-                    ?: pmem2_config_set_protection(config, protection)
-                    ?: pmem2_map_new(&view->map, config, source);
-    pmem2_config_delete(&config);
-    return error;
+    void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, file, 0);
+    return page == MAP_FAILED ? getenv("PMEM2_FORCE_GRANULARITY") != NULL : munmap(page, 1) == 0;
 }
 
-/* libpmem2's switch for tests, which it heeds only in mappings of its own. */
-static enum pmem2_granularity forced_granularity(void)
+/* Each of these returns 0, -errno, or one of libpmem2's own errors, which lie further below 0. */
+static int map_dax(struct view *view, int file, bool writable)
 {
-    const char *forced = getenv("PMEM2_FORCE_GRANULARITY") ?: "";
-    return strcasecmp(forced, "byte") == 0         ? PMEM2_GRANULARITY_BYTE
-           : strcasecmp(forced, "cache_line") == 0 ? PMEM2_GRANULARITY_CACHE_LINE
-                                                   : PMEM2_GRANULARITY_PAGE;
+    struct pmem2_source *source = NULL;
+    struct pmem2_config *config = NULL;
+    unsigned protection = PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0);
+    int error = pmem2_source_from_fd(&source, file) ?: pmem2_config_new(&config)
+ ?: pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE)
+ ?: pmem2_config_set_protection(config, protection)
+ ?: pmem2_map_new(&view->map, config, source);
+    pmem2_config_delete(&config);
+    pmem2_source_delete(&source);
+    if (error)
+        return error;
+    view->start = pmem2_map_get_address(view->map);
+    view->bytes = pmem2_map_get_size(view->map);
+    return 0;
 }
 
 /*
  * Off DAX, pmem2_map_new makes two fixed mappings, of which the first fails and frees the range.
  * The second then replaces whatever another thread has mapped there in between.
  */
-static int map_pages(struct view *view, const struct pmem2_source *source, int file, size_t bytes,
-                     bool writable)
+static int map_pages(struct view *view, int file, bool writable)
 {
-    void *mapping = mmap(NULL, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file, 0);
-    if (mapping == MAP_FAILED)
-        return -errno;
-    int error = pmem2_map_from_existing(&view->map, source, mapping, bytes, forced_granularity());
-    if (error)
-        munmap(mapping, bytes);
-    view->own_mapping = mapping;
-    return error;
-}
-
-static bool is_dax(int file)
-{
-    void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, file, 0);
-    return page != MAP_FAILED && munmap(page, 1) == 0;
+    int64_t bytes = size_of(file);
+    if (bytes <= 0)
+        return bytes ? (int)bytes : PMEM2_E_SOURCE_EMPTY;
+    view->bytes = (size_t)bytes;
+    view->start =
+        mmap(NULL, view->bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file, 0);
+    return view->start == MAP_FAILED ? -errno : 0;
 }
 
 static int map_file(struct view *view, int file)
 {
-    struct pmem2_source *source = NULL;
     bool writable = (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR;
-    size_t bytes = 0;
-    int error = pmem2_source_from_fd(&source, file) ?: pmem2_source_size(source, &bytes);
-    if (!error && !bytes)
-        error = PMEM2_E_SOURCE_EMPTY;
-    if (!error)
-        error = is_dax(file) ? map_dax(view, source, writable)
-                             : map_pages(view, source, file, bytes, writable);
-    pmem2_source_delete(&source);
-    return error;
+    return (is_dax(file) ? map_dax : map_pages)(view, file, writable);
 }
 
 /* Under the lock. */
@@ -167,17 +154,17 @@ static void leave_view(struct view *view)
 {
     if (!view || --view->users)
         return;
-    size_t bytes = pmem2_map_get_size(view->map);
-    pmem2_map_delete(&view->map);
-    if (view->own_mapping)
-        munmap(view->own_mapping, bytes);
+    if (view->map)
+        pmem2_map_delete(&view->map);
+    else
+        munmap(view->start, view->bytes);
     free(view);
 }
 
 /* Under the lock. Gives the file a view up to `end` if it is that long; errors as map_file's. */
 static int widen_view(struct view **current, int file, uint64_t end)
 {
-    if (*current && pmem2_map_get_size((*current)->map) >= end)
+    if (*current && (*current)->bytes >= end)
         return 0;
     struct view *view = calloc(1, sizeof *view);
     int error = view ? map_file(view, file) : -ENOMEM;
@@ -188,25 +175,26 @@ static int widen_view(struct view **current, int file, uint64_t end)
     leave_view(*current);
     view->users = 1;
     *current = view;
-    return pmem2_map_get_size(view->map) >= end ? 0 : PMEM2_E_MAP_RANGE;
+    return view->bytes >= end ? 0 : PMEM2_E_MAP_RANGE;
 }
 
-static bool copy_through(struct pmem2_map *map, struct op *op, uint64_t offset, uint64_t end)
+static bool copy_through(const struct view *view, struct op *op, uint64_t offset, uint64_t end)
 {
     static const uint8_t routes[] = {[PMEM2_GRANULARITY_BYTE] = ROUTE_PMEM_BYTE,
                                      [PMEM2_GRANULARITY_CACHE_LINE] = ROUTE_PMEM_CACHE_LINE,
                                      [PMEM2_GRANULARITY_PAGE] = ROUTE_PMEM_PAGE};
-    op->notes.route = routes[pmem2_map_get_store_granularity(map)];
+    op->notes.route =
+        view->map ? routes[pmem2_map_get_store_granularity(view->map)] : ROUTE_PMEM_PAGE;
     bool paged = op->notes.route == ROUTE_PMEM_PAGE, copied;
     uint64_t start = align_down(offset, (uint64_t)sysconf(_SC_PAGESIZE));
-    uint8_t *mapping = pmem2_map_get_address(map), *buffer = op->buffer + op->moved;
+    uint8_t *mapping = view->start, *buffer = op->buffer + op->moved;
     if (op->kind == OP_READ) {
-        copied = copy_guarded(NULL, 0, buffer, mapping + offset, end - offset);
+        copied = copy_guarded(NULL, buffer, mapping + offset, end - offset);
     } else {
         madvise(mapping + start, end - start, MADV_POPULATE_WRITE);
         /* Pages are left to the sync, since libpmem2 aborts the process if its msync fails. */
-        copied = copy_guarded(pmem2_get_memcpy_fn(map), paged ? PMEM2_F_MEM_NOFLUSH : 0,
-                              mapping + offset, buffer, end - offset);
+        copied = copy_guarded(paged ? NULL : pmem2_get_memcpy_fn(view->map), mapping + offset,
+                              buffer, end - offset);
     }
     /* Mapped pages would count as resident, and no other reader could evict them. */
     if (paged)
@@ -229,7 +217,7 @@ static int64_t copy_range(struct view **current, struct op *op, uint64_t offset,
     if (error)
         return error > PMEM2_E_UNKNOWN ? error : -EINVAL;
 
-    bool copied = copy_through(view->map, op, offset, end);
+    bool copied = copy_through(view, op, offset, end);
     pthread_mutex_lock(&library_lock);
     leave_view(view);
     pthread_mutex_unlock(&library_lock);
