@@ -114,6 +114,9 @@ faults: test-parts
 	@ALL_FAULTS=1 $(MAKE) --no-print-directory test-e2e PYTEST_FLAGS='-n $(TEST_WORKERS)' \
 		TESTS='tests/e2e/test_faults.py tests/stress/test_transport_faults.py' \
 		BUILD=$(BUILD)/asan SANITIZE=address,undefined FIO_SRC=$(realpath $(BUILD)/fio/source)
-	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress/test_stress.py PYTEST_FLAGS='-k threads' \
+	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress/test_stress.py \
+		PYTEST_FLAGS='-n $(TEST_WORKERS) -k threads' \
 		BUILD=$(BUILD)/tsan SANITIZE=thread FIO_SRC=$(realpath $(BUILD)/fio/source)
-	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress/test_stress.py PYTEST_FLAGS=-s
+	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress/test_stress.py \
+		PYTEST_FLAGS='-n $(TEST_WORKERS) -k "not soaks"'
+	@$(MAKE) --no-print-directory test-e2e TESTS=tests/stress/test_stress.py PYTEST_FLAGS='-s -k soaks'

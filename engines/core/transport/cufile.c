@@ -48,7 +48,7 @@ struct gpus {
     enum route route;
     int count;
     struct gpu each[GPUS_MOST];
-    CUfileHandle_t *files; /* by descriptor */
+    _Atomic CUfileHandle_t *files; /* by descriptor, which the kernel hands from worker to worker */
 };
 
 static bool find(void *library, const char *name, void *slot, struct fault *fault)
@@ -166,7 +166,7 @@ static void destroy(void *context)
         }
         free(gpu->buffers);
     }
-    free(gpus->files);
+    free((void *)gpus->files);
     free(gpus);
 }
 
@@ -216,11 +216,13 @@ static void register_file(const struct gpus *gpus, struct op *op)
 {
     int file = (int)op->result;
     CUfileDescr_t description = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD, .handle.fd = file};
-    CUfileOpError error = gpus->cuFileHandleRegister(&gpus->files[file], &description).err;
+    CUfileHandle_t handle;
+    CUfileOpError error = gpus->cuFileHandleRegister(&handle, &description).err;
     op->finished = host_now();
-    if (error == CU_FILE_SUCCESS)
+    if (error == CU_FILE_SUCCESS) {
+        gpus->files[file] = handle;
         return;
-    gpus->files[file] = NULL;
+    }
     close(file);
     op->result = -ENOTSUP;
     op->reason = cufileop_status_error(error);
