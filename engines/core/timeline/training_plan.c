@@ -47,8 +47,8 @@ void training_describe(const struct training *training, const struct job *job, s
     report_count(plan->metrics, "documented_bytes", training->documented_bytes);
     report_number(plan->metrics, "rule_bytes", rule_bytes);
     report_number(plan->metrics, "demand_samples_per_second", samples_per_second);
-    report_line(plan, "dataset", "%" PRIu64 " samples of %s; %" PRIu64 " steps per epoch",
-                training->samples, show_bytes(mean).text, training->schedule.epoch_steps);
+    report_line(plan, "dataset", "%" PRIu64 " samples of %s; %s per epoch", training->samples,
+                show_bytes(mean).text, show_count(training->schedule.epoch_steps, "step").text);
     if (training->cache_ratio == 0)
         report_line(plan, "sizing rule", "asks for %s: %s", show_bytes(rule_bytes).text,
                     training->samples >= training->rule_samples ? "met" : "not met");

@@ -53,9 +53,9 @@ static void show_pass(const struct job *job, const char *label, const struct pas
     if (!isnan(pass_au(pass)))
         text_append(text, sizeof text, "AU %.1f%%, stalled %s, ", pass_au(pass),
                     show_seconds(in_seconds(pass->elapsed - pass->compute)).text);
-    text_append(text, sizeof text, "%s/s, %" PRIu64 " steps in %s",
-                show_bytes(ratio((double)pass->load.bytes, seconds)).text, pass->steps,
-                show_seconds(seconds).text);
+    text_append(text, sizeof text, "%s/s, %s in %s",
+                show_bytes(ratio((double)pass->load.bytes, seconds)).text,
+                show_count(pass->steps, "step").text, show_seconds(seconds).text);
     if (!isnan(cached))
         text_append(text, sizeof text, ", %.0f%% cached", cached);
     report_line(report, label, "%s", text);
@@ -96,8 +96,8 @@ static void judge_utilisation(const struct training *training, const struct job 
     report_number(report->metrics, "au_with_first_steps_percent", utilisation.whole_percent);
     if (totals->longest_epoch_steps < FEWEST_STEPS_JUDGED || isnan(utilisation.percent))
         report_verdict(report, STATUS_INCONCLUSIVE,
-                       "too short to judge: %" PRIu64 " steps in an epoch, and AU needs %d",
-                       totals->longest_epoch_steps, FEWEST_STEPS_JUDGED);
+                       "too short to judge: %s in an epoch, and AU needs %d",
+                       show_count(totals->longest_epoch_steps, "step").text, FEWEST_STEPS_JUDGED);
     else
         utilisation_judge(&utilisation, totals, report);
 }
@@ -168,10 +168,10 @@ void training_report(const struct training *training, const struct job *job, str
         snprintf(demanded, sizeof demanded, " of %s/s demanded", show_bytes(demand).text);
     report_line(report, "bandwidth", "%s/s%s",
                 show_bytes(ratio((double)all->load.bytes, seconds)).text, demanded);
-    report_line(report, "samples",
-                "%.1f/s; %" PRIu64 " in %" PRIu64 " steps and %s, %" PRIu64 " dropped",
-                ratio((double)all->load.samples, seconds), all->load.samples, all->steps,
-                show_seconds(seconds).text, dropped * all->passes_finished);
+    report_line(report, "samples", "%.1f/s; %" PRIu64 " in %s and %s, %" PRIu64 " dropped",
+                ratio((double)all->load.samples, seconds), all->load.samples,
+                show_count(all->steps, "step").text, show_seconds(seconds).text,
+                dropped * all->passes_finished);
     report_passes(job, totals, report);
     report_checkpoints(training, job, all->elapsed + totals->evaluation.elapsed, report);
     judge_cache(training, job, totals, report);
