@@ -11,9 +11,10 @@
 
 /*
  * Operations go to the kernel in batches no larger than this. Larger ones would save few system
- * calls, and the first of a batch would seem to take as long as all of it.
+ * calls, and the first of a batch would seem to take as long as all of it. Completions reach the
+ * planner in such batches too, or storage would run dry while a long queue of them is worked off.
  */
-#define BATCH_OPS 16
+#define BATCH_OPS 8
 #define BATCH_BYTES (256 * KIB)
 
 /* After this much planner work, completions are stamped before any more is done. */
@@ -36,7 +37,8 @@ struct loop {
     struct open_files open_files;
 
     uint64_t now, collected_at, wake_at, seen_news, answered_at;
-    bool idle; /* the last look for work found none */
+    bool idle;         /* the last look for work found none */
+    bool delivery_due; /* planning yields to completions that were stamped meanwhile */
     bool planned_all, stopping;
     struct fault fault;
     struct io_stats stats;
@@ -131,6 +133,7 @@ static void collect(struct loop *loop, uint64_t deadline)
     loop->collected_at = loop->now = host_now();
     loop->batch_ops = 0;
     loop->batch_bytes = 0;
+    loop->delivery_due = loop->arrived.first;
     if (deadline && loop->now > deadline)
         histogram_add(&loop->stats.lag, loop->now - deadline);
     if (error) {
@@ -186,7 +189,7 @@ static bool ask_planner(struct loop *loop)
 const struct op *loop_peek(struct loop *loop)
 {
     loop->idle = false;
-    while (loop->batch_ops < BATCH_OPS && loop->batch_bytes < BATCH_BYTES && !loop->arrived.first) {
+    while (loop->batch_ops < BATCH_OPS && loop->batch_bytes < BATCH_BYTES && !loop->delivery_due) {
         if (loop->held.first && loop->held.first->not_before <= loop->now)
             return loop->held.first;
         if (!ask_planner(loop)) {
@@ -251,12 +254,14 @@ void loop_wait(struct loop *loop, uint64_t longest)
     collect(loop, deadline > loop->now && !loop->arrived.first ? deadline : 0);
     crew_woke(crew, loop->config.member);
     loop->idle = false;
-    for (struct op *op; (op = queue_pop(&loop->arrived));) {
+    for (unsigned count = 0; count < BATCH_OPS && loop->arrived.first; count++) {
+        struct op *op = queue_pop(&loop->arrived);
         bool had_data = op_is_transfer(op);
         deliver(loop, op);
         if (had_data)
             end_slice(loop);
     }
+    loop->delivery_due = false;
 }
 
 bool loop_is_over(const struct loop *loop)
