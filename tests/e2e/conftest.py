@@ -1,3 +1,4 @@
+import fcntl
 import shutil
 import tempfile
 from pathlib import Path
@@ -20,6 +21,18 @@ def data():
 def slowfs(data):
     with mounted(data) as fs:
         yield fs
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_machine(request):
+    """Tests run side by side, but a further try waits for the others to pause, and runs alone."""
+    again = getattr(request.node, "execution_count", 1) > 1
+    locks = BUILD / "tests"
+    with open(locks / "queue.lock", "w") as queue, open(locks / "machine.lock", "w") as machine:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        fcntl.flock(machine, fcntl.LOCK_EX if again else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        yield
 
 
 def pytest_collection_modifyitems(items):

@@ -37,9 +37,10 @@ def test_au_under_a_known_delay(slowfs, prefetch, au):
 
 
 def test_au_under_a_rate_cap_shared_by_clones(data):
-    options = {"ai_files": 4, "ai_samples_per_file": 2000, "ai_accelerators": 4, "numjobs": 3}
-    options |= {"ai_batch": 10, "ai_readers": 1, "ai_step_time": "2ms", "ai_rate": 8_000_000}
-    within_three_tries(lambda: train(data, **options).record["au_percent"], 100 * 8 / 20, 1)
+    # The readers queue for 80 ms, so a clone that wakes late leaves none of the cap unused.
+    options = {"ai_files": 4, "ai_samples_per_file": 40, "ai_accelerators": 4, "numjobs": 3}
+    options |= {"ai_readers": 1, "ai_step_time": "32ms", "ai_rate": 50_000}
+    within_three_tries(lambda: train(data, **options).record["au_percent"], 100 * 32 / 80, 1)
 
 
 def test_a_scaled_shipped_job_runs_at_its_published_rate(data):
