@@ -20,6 +20,7 @@ enum {
 
 struct schedule {
     uint64_t streams; /* on this host: batches that make one step */
+    uint64_t parts;   /* of a batch, each delivered on its own */
     uint64_t epoch_steps, step_time;
     uint64_t eval_steps, eval_step_time, eval_every; /* no evaluation if eval_steps is 0 */
     uint64_t total_steps;                            /* of both kinds; NEVER if endless */
@@ -55,13 +56,14 @@ struct pass_record {
     uint64_t passes_finished, steps;
     struct load load;
     uint64_t elapsed, compute;
-    /* The same without each pass's first step: AU is their ratio. */
-    uint64_t counted_elapsed, counted_compute;
+    double au_sum, au_weight; /* for the mean over passes; an unfinished one weighs less */
 };
+
+/* Each stream's compute over its time, both from the end of its own first step. NAN if none. */
+double pass_au_percent(const struct pass_record *pass);
 
 struct timeline_totals {
     struct pass_record training, evaluation;
-    double au_sum, au_weight; /* for the mean over epochs; an unfinished one weighs less */
     uint64_t longest_epoch_steps;
     bool ramped; /* the measurement began with batches in hand */
     struct series compute_over_time;
@@ -72,15 +74,15 @@ struct timeline_totals {
 struct peers;
 struct timeline;
 
-size_t timeline_bytes(void);
+size_t timeline_bytes(uint64_t streams);
 void timeline_init(struct timeline *timeline, const struct schedule *schedule, struct crew *crew);
 
 /* Makes every step wait for the batches of the other hosts too. */
 void timeline_keep_step_with(struct timeline *timeline, struct peers *peers);
 
-/* One stream's batch for `step` is loaded. */
-void timeline_deliver(struct timeline *timeline, uint64_t step, const struct load *load,
-                      uint64_t now);
+/* A part of the batch for `step` is loaded. `stream` counts this host's. */
+void timeline_deliver(struct timeline *timeline, uint64_t step, uint64_t stream,
+                      const struct load *load, uint64_t now);
 
 /* A loader's view of the timeline. It starts as all zero. */
 struct gate {

@@ -57,7 +57,9 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
     if (!workers_complete(&loader->workers, op, &worker, fault))
         return false;
     if (worker) {
-        timeline_deliver(loader->timeline, worker->turn, &worker->reader.load, op->finished);
+        timeline_deliver(loader->timeline, worker->turn,
+                         worker->stream - loader->training->first_stream, &worker->reader.load,
+                         op->finished);
         worker->turn += loader->training->readers;
         admit(loader, worker);
     }

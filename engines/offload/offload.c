@@ -110,7 +110,8 @@ static void plan_schedule(struct offload *offload, const struct job *job)
     uint64_t visit_time = (uint64_t)ceil((double)offload->step_time / offload->visits_per_step);
     /* One epoch, so that prefetch runs on from each pass into the next. */
     offload->schedule = (struct schedule){
-        .streams = offload->lanes,
+        .streams = 1,
+        .parts = offload->lanes,
         .epoch_steps = job->fio.time_based ? ENDLESS : visits,
         .total_steps = job->fio.time_based ? NEVER : visits,
         .step_time = job->smoke ? smaller(visit_time, SMOKE_VISIT_TIME) : visit_time,
@@ -153,7 +154,7 @@ static bool resolve(struct job *job, struct fault *fault)
         .writes = offload->tour.trains,
         .tasks = offload->lanes,
         .buffer_bytes = smaller(offload->request_bytes, offload->file_bytes),
-        .shared_bytes = timeline_bytes(),
+        .shared_bytes = timeline_bytes(offload->schedule.streams),
         .expected_bytes = multiply_capped(offload->schedule.total_steps,
                                           directions * offload->lanes * offload->file_bytes),
     };

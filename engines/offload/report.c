@@ -65,7 +65,7 @@ static void report_utilisation(const struct job *job, const struct timeline_tota
     /* The end of the runtime drops the write-backs that are still owed. */
     bool owes_writes = offload->tour.trains && crew_is_stopped(job->crew);
     struct utilisation utilisation = {
-        .percent = 100 * quotient(run->counted_compute, run->counted_elapsed),
+        .percent = pass_au_percent(run),
         .target = offload->au_target,
         .whole_percent = 100 * ratio(in_seconds(run->compute), report->seconds),
         .left_out = "the first load and the last writes",

@@ -100,7 +100,7 @@ static bool complete(struct planner *planner, const struct op *op, struct fault 
     histogram_add(&swapper->tally->latencies[wrote ? OFFLOAD_LATENCY_STORE : OFFLOAD_LATENCY_LOAD],
                   op->finished - mover->started);
     if (!wrote)
-        timeline_deliver(swapper->timeline, lane->done[READER],
+        timeline_deliver(swapper->timeline, lane->done[READER], 0,
                          &(struct load){.bytes = mover->move.bytes}, op->finished);
     lane->done[wrote ? WRITER : READER]++;
     swapper->moving--;

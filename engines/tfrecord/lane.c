@@ -149,7 +149,8 @@ static void deliver_batches(struct lane *lane, const struct lane_pool *pool, uin
             load.samples = lane->interleave.lane ? 0 : lane->batch;
             load.bytes /= lane->spacing;
         }
-        timeline_deliver(pool->timeline, lane->step++, &load, now);
+        timeline_deliver(pool->timeline, lane->step++,
+                         lane->stream - pool->streaming->training.first_stream, &load, now);
         lane->delivered += records;
         lane->needed = records_to_make(lane, pool, lane->step);
     }

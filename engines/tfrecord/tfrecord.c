@@ -183,7 +183,7 @@ static bool schedule(struct streaming *streaming, struct job *job, struct fault 
         return false;
     training->samples = samples;
     training->eval_samples = eval_samples;
-    training->schedule.streams *= streaming->lanes;
+    training->schedule.parts = streaming->lanes;
     return true;
 }
 

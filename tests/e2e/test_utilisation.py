@@ -43,6 +43,14 @@ def test_au_under_a_rate_cap_shared_by_clones(data):
     within_three_tries(lambda: train(data, **options).record["au_percent"], 100 * 32 / 80, 1)
 
 
+def test_waiting_for_another_accelerators_first_batch_is_a_stall(data):
+    # A sample comes every 200 ms, so the steps start at 200, 600 and 1000 ms. One had its at 0.
+    options = {"ai_files": 6, "ai_accelerators": 2, "ai_readers": 1, "ai_prefetch": 1}
+    options |= {"ai_step_time": "100ms", "ai_rate": 5000}
+    au = (100 * 200 / 800 + 100 * 200 / 1000) / 2
+    within_three_tries(lambda: train(data, **options).record["au_percent"], au, 1)
+
+
 def test_a_scaled_shipped_job_runs_at_its_published_rate(data):
     text = shipped_job("retinanet").read_text() + "ai_epochs=1\ninvalidate=0\n"
 

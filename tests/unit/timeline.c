@@ -3,6 +3,7 @@
 #include "random.h"
 #include "unit.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { START = 1000 };
@@ -16,7 +17,8 @@ static void begin(struct schedule schedule)
     struct fault fault = {0};
     crew = crew_create(1, &fault);
     crew_join(crew, START);
-    timeline = malloc(timeline_bytes());
+    schedule.parts = larger(1, schedule.parts);
+    timeline = malloc(timeline_bytes(schedule.streams));
     timeline_init(timeline, &schedule, crew);
 }
 
@@ -35,14 +37,19 @@ static struct gate gate_at(uint64_t now)
     return gate;
 }
 
+static void assert_au(double percent)
+{
+    assert_true(fabs(pass_au_percent(&timeline_totals(timeline)->training) - percent) < 1e-9);
+}
+
 TEST(a_step_waits_for_its_slowest_stream)
 {
     begin((struct schedule){
         .streams = 2, .epoch_steps = 4, .step_time = 10, .total_steps = 4, .window = 2});
     assert_int_equal(gate_at(START).open_below, 2);
-    timeline_deliver(timeline, 0, &one_sample, START + 1);
+    timeline_deliver(timeline, 0, 0, &one_sample, START + 1);
     assert_int_equal(gate_at(START + 5).changes_at, NEVER);
-    timeline_deliver(timeline, 0, &one_sample, START + 7);
+    timeline_deliver(timeline, 0, 1, &one_sample, START + 7);
     assert_int_equal(gate_at(START + 8).changes_at, START + 17);
     assert_int_equal(gate_at(START + 8).open_below, 3);
 }
@@ -51,7 +58,7 @@ TEST(nothing_is_loaded_ahead_into_the_next_epoch)
 {
     begin((struct schedule){
         .streams = 1, .epoch_steps = 1, .step_time = 10, .total_steps = 2, .window = 4});
-    timeline_deliver(timeline, 0, &one_sample, START);
+    timeline_deliver(timeline, 0, 0, &one_sample, START);
     assert_int_equal(gate_at(START + 9).open_below, 1);
     assert_int_equal(gate_at(START + 10).open_below, 2);
 }
@@ -73,27 +80,56 @@ TEST(times_follow_the_definition)
         assert_int_equal(now, allowed);
         now += 1 + random_at(11, step) % (2 * STEP_TIME);
         starts[step] = larger(now, step ? starts[step - 1] + STEP_TIME : 0);
-        timeline_deliver(timeline, step, &one_sample, now);
+        timeline_deliver(timeline, step, 0, &one_sample, now);
     }
     timeline_finish(timeline, now + SECOND);
     const struct pass_record *all = &timeline_totals(timeline)->training;
     assert_int_equal(all->load.samples, STEPS);
     assert_int_equal(all->elapsed, starts[STEPS - 1] + STEP_TIME - START);
-    assert_int_equal(all->counted_elapsed, starts[STEPS - 1] - starts[0]);
-    assert_int_equal(all->counted_compute, (STEPS - 1) * STEP_TIME);
+    assert_au(100 * quotient((STEPS - 1) * STEP_TIME, starts[STEPS - 1] - starts[0]));
+}
+
+/* Two streams of two parts, whose first batches are whole at 20 and 60. */
+static void run_with_uneven_start(uint64_t ramp)
+{
+    begin((struct schedule){.streams = 2,
+                            .parts = 2,
+                            .epoch_steps = 2,
+                            .step_time = 40,
+                            .total_steps = 2,
+                            .window = 2});
+    timeline_deliver(timeline, 0, 0, &one_sample, START + 5);
+    timeline_deliver(timeline, 0, 1, &one_sample, START + 10);
+    timeline_deliver(timeline, 0, 0, &one_sample, START + 20);
+    if (ramp)
+        timeline_restart(timeline, START + ramp);
+    timeline_deliver(timeline, 0, 1, &one_sample, START + 60);
+    for (uint64_t part = 0; part < 4; part++)
+        timeline_deliver(timeline, 1, part % 2, &one_sample, START + 70);
+    timeline_finish(timeline, START + SECOND);
+}
+
+TEST(each_stream_leaves_out_only_its_own_first_step)
+{
+    run_with_uneven_start(0);
+    assert_au((50 + 100) / 2.0);
+}
+
+TEST(a_wait_for_another_stream_during_the_ramp_does_not_count)
+{
+    run_with_uneven_start(50);
+    assert_au((80 + 100) / 2.0);
 }
 
 TEST(a_stall_at_the_end_counts_and_the_ramp_does_not)
 {
     begin((struct schedule){
         .streams = 1, .epoch_steps = 9, .step_time = 10, .total_steps = NEVER, .window = 2});
-    timeline_deliver(timeline, 0, &one_sample, START);
-    timeline_deliver(timeline, 1, &one_sample, START + 100);
+    timeline_deliver(timeline, 0, 0, &one_sample, START);
+    timeline_deliver(timeline, 1, 0, &one_sample, START + 100);
     timeline_restart(timeline, START + 104);
     timeline_finish(timeline, START + 200);
-    const struct pass_record *all = &timeline_totals(timeline)->training;
-    assert_int_equal(all->counted_compute, 6);
-    assert_int_equal(all->counted_elapsed, 96);
+    assert_au(100.0 * 6 / 96);
 }
 
 TEST(evaluation_follows_every_so_many_epochs)
@@ -112,6 +148,8 @@ int main(void)
         cmocka_unit_test_teardown(a_step_waits_for_its_slowest_stream, end),
         cmocka_unit_test_teardown(nothing_is_loaded_ahead_into_the_next_epoch, end),
         cmocka_unit_test_teardown(times_follow_the_definition, end),
+        cmocka_unit_test_teardown(each_stream_leaves_out_only_its_own_first_step, end),
+        cmocka_unit_test_teardown(a_wait_for_another_stream_during_the_ramp_does_not_count, end),
         cmocka_unit_test_teardown(a_stall_at_the_end_counts_and_the_ramp_does_not, end),
         cmocka_unit_test(evaluation_follows_every_so_many_epochs),
     };

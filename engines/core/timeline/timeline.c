@@ -3,6 +3,7 @@
 #include "numbers.h"
 #include "peers.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { SLOTS = TIMELINE_WINDOW_MOST + 2 };
@@ -10,6 +11,11 @@ enum { SLOTS = TIMELINE_WINDOW_MOST + 2 };
 struct slot {
     uint64_t delivered, ready_at;
     struct load load;
+};
+
+/* A stream whose first batch is early takes its first step at once, and then waits for the rest. */
+struct first_batch {
+    uint64_t ready_at, wait;
 };
 
 struct timeline {
@@ -28,8 +34,10 @@ struct timeline {
     uint64_t origin; /* of the measurement; 0 until the run begins */
     uint64_t mark;   /* time up to here is accounted for */
     struct pass_record pass;
+    uint64_t counted_elapsed, counted_compute; /* of the pass, after its first step */
     struct timeline_totals totals;
     struct slot slots[SLOTS];
+    struct first_batch first_batches[];
 };
 
 void load_add(struct load *sum, const struct load *part)
@@ -40,14 +48,19 @@ void load_add(struct load *sum, const struct load *part)
     sum->cached_bytes += part->cached_bytes;
 }
 
-size_t timeline_bytes(void)
+double pass_au_percent(const struct pass_record *pass)
 {
-    return align_up(sizeof(struct timeline), 64);
+    return pass->au_weight > 0 ? 100 * pass->au_sum / pass->au_weight : NAN;
+}
+
+size_t timeline_bytes(uint64_t streams)
+{
+    return align_up(sizeof(struct timeline) + streams * sizeof(struct first_batch), 64);
 }
 
 void timeline_init(struct timeline *timeline, const struct schedule *schedule, struct crew *crew)
 {
-    memset(timeline, 0, sizeof *timeline);
+    memset(timeline, 0, timeline_bytes(schedule->streams));
     timeline->schedule = *schedule;
     timeline->crew = crew;
     timeline->place = schedule_locate(schedule, 0);
@@ -58,12 +71,17 @@ void timeline_keep_step_with(struct timeline *timeline, struct peers *peers)
     timeline->peers = peers;
 }
 
+static bool is_loaded(const struct timeline *timeline, uint64_t step)
+{
+    return timeline->slots[step % SLOTS].delivered ==
+           timeline->schedule.streams * timeline->schedule.parts;
+}
+
 /* Hosts tell of batches as they load them, so loaders that keep ahead hide the exchange. */
 static void compare_with_peers(struct timeline *timeline)
 {
     uint64_t told = timeline->loaded;
-    while (timeline->loaded < timeline->done + SLOTS &&
-           timeline->slots[timeline->loaded % SLOTS].delivered == timeline->schedule.streams)
+    while (timeline->loaded < timeline->done + SLOTS && is_loaded(timeline, timeline->loaded))
         timeline->loaded++;
     if (timeline->loaded > told)
         peers_arrive(timeline->peers, MEET_STEP, timeline->loaded, 0);
@@ -86,12 +104,29 @@ static void account(struct timeline *timeline, uint64_t until)
     pass->elapsed += elapsed;
     pass->compute += compute;
     if (timeline->place.index) {
-        pass->counted_elapsed += elapsed;
-        pass->counted_compute += compute;
+        timeline->counted_elapsed += elapsed;
+        timeline->counted_compute += compute;
     }
     series_add_span(&timeline->totals.compute_over_time, computing_from - timeline->origin,
                     until - timeline->origin);
     timeline->mark = until;
+}
+
+static double mean_utilisation(const struct timeline *timeline)
+{
+    double sum = 0;
+    for (uint64_t stream = 0; stream < timeline->schedule.streams; stream++)
+        sum += quotient(timeline->counted_compute,
+                        timeline->counted_elapsed + timeline->first_batches[stream].wait);
+    return sum / (double)timeline->schedule.streams;
+}
+
+static void clear_pass(struct timeline *timeline)
+{
+    timeline->pass = (struct pass_record){0};
+    timeline->counted_elapsed = timeline->counted_compute = 0;
+    for (uint64_t stream = 0; stream < timeline->schedule.streams; stream++)
+        timeline->first_batches[stream].wait = 0;
 }
 
 static void close_pass(struct timeline *timeline)
@@ -101,25 +136,40 @@ static void close_pass(struct timeline *timeline)
     bool evaluation = timeline->place.evaluation;
     struct pass_record *sum = evaluation ? &totals->evaluation : &totals->training;
     pass->epoch = timeline->place.epoch;
+    if (timeline->counted_elapsed) {
+        pass->au_weight = (double)larger(1, pass->steps) / (double)timeline->place.count;
+        pass->au_sum = pass->au_weight * mean_utilisation(timeline);
+    }
     sum->passes_finished += pass->passes_finished;
     sum->steps += pass->steps;
     load_add(&sum->load, &pass->load);
     sum->elapsed += pass->elapsed;
     sum->compute += pass->compute;
-    sum->counted_elapsed += pass->counted_elapsed;
-    sum->counted_compute += pass->counted_compute;
+    sum->au_sum += pass->au_sum;
+    sum->au_weight += pass->au_weight;
 
-    if (!evaluation && pass->counted_elapsed) {
-        double weight = (double)larger(1, pass->steps) / (double)timeline->place.count;
-        totals->au_sum += weight * (double)pass->counted_compute / (double)pass->counted_elapsed;
-        totals->au_weight += weight;
-    }
     if (!evaluation && pass->steps) {
         totals->longest_epoch_steps = larger(totals->longest_epoch_steps, pass->steps);
         if (totals->listed < TIMELINE_EPOCHS_LISTED)
             totals->epochs[totals->listed++] = *pass;
     }
-    *pass = (struct pass_record){0};
+    clear_pass(timeline);
+}
+
+static void begin_step(struct timeline *timeline)
+{
+    const struct schedule *schedule = &timeline->schedule;
+    uint64_t start = larger(timeline->slots[timeline->done % SLOTS].ready_at, timeline->step_end);
+    timeline->running = true;
+    timeline->step_start = start;
+    timeline->step_end =
+        start + (timeline->place.evaluation ? schedule->eval_step_time : schedule->step_time);
+    if (timeline->place.index)
+        return;
+    for (uint64_t stream = 0; stream < schedule->streams; stream++) {
+        struct first_batch *batch = &timeline->first_batches[stream];
+        batch->wait = start - smaller(start, larger(batch->ready_at, timeline->mark));
+    }
 }
 
 static void end_step(struct timeline *timeline)
@@ -149,36 +199,34 @@ static bool is_over(const struct timeline *timeline)
 
 static void advance(struct timeline *timeline, uint64_t now)
 {
-    const struct schedule *schedule = &timeline->schedule;
     if (!timeline->origin)
         timeline->origin = timeline->mark = timeline->step_end = crew_started_at(timeline->crew);
     if (timeline->peers)
         compare_with_peers(timeline);
     while (!is_over(timeline) && !timeline->held) {
-        const struct slot *slot = &timeline->slots[timeline->done % SLOTS];
         if (timeline->running && now >= timeline->step_end) {
             end_step(timeline);
-        } else if (!timeline->running && slot->delivered == schedule->streams &&
+        } else if (!timeline->running && is_loaded(timeline, timeline->done) &&
                    (!timeline->peers || timeline->done < timeline->agreed)) {
-            timeline->running = true;
-            timeline->step_start = larger(slot->ready_at, timeline->step_end);
-            timeline->step_end =
-                timeline->step_start +
-                (timeline->place.evaluation ? schedule->eval_step_time : schedule->step_time);
+            begin_step(timeline);
         } else {
             break;
         }
     }
 }
 
-void timeline_deliver(struct timeline *timeline, uint64_t step, const struct load *load,
-                      uint64_t now)
+void timeline_deliver(struct timeline *timeline, uint64_t step, uint64_t stream,
+                      const struct load *load, uint64_t now)
 {
     crew_lock(timeline->crew);
     struct slot *slot = &timeline->slots[step % SLOTS];
     slot->delivered++;
     slot->ready_at = larger(slot->ready_at, now);
     load_add(&slot->load, load);
+    if (step == timeline->done && !timeline->place.index) {
+        struct first_batch *batch = &timeline->first_batches[stream];
+        batch->ready_at = larger(batch->ready_at, now);
+    }
     uint64_t taken = timeline->done + timeline->running;
     advance(timeline, now);
     bool moved = taken != timeline->done + timeline->running;
@@ -232,7 +280,7 @@ void timeline_restart(struct timeline *timeline, uint64_t now)
         timeline->restarted = true;
         timeline->origin = now;
         timeline->mark = larger(timeline->mark, now);
-        timeline->pass = (struct pass_record){0};
+        clear_pass(timeline);
         memset(&timeline->totals, 0, sizeof timeline->totals);
         timeline->totals.ramped = true;
     }

@@ -16,7 +16,7 @@ enum { FEWEST_STEPS_JUDGED = 3, EPOCHS_SHOWN = 10 };
 
 static double pass_au(const struct pass_record *pass)
 {
-    return pass->compute ? 100 * quotient(pass->counted_compute, pass->counted_elapsed) : NAN;
+    return pass->compute ? pass_au_percent(pass) : NAN;
 }
 
 static double pass_cache_share(const struct job *job, const struct pass_record *pass)
@@ -86,7 +86,7 @@ static void judge_utilisation(const struct training *training, const struct job 
                               const struct timeline_totals *totals, struct report *report)
 {
     struct utilisation utilisation = {
-        .percent = totals->au_weight > 0 ? 100 * totals->au_sum / totals->au_weight : NAN,
+        .percent = pass_au_percent(&totals->training),
         .target = training->au_target,
         .whole_percent = 100 * quotient(totals->training.compute, totals->training.elapsed),
         .left_out = "each epoch's first step",

@@ -26,7 +26,8 @@ struct timeline *training_timeline(const struct job *job)
 
 struct saving_shared *training_saves(const struct job *job)
 {
-    return (struct saving_shared *)((char *)job->shared + timeline_bytes());
+    return (struct saving_shared *)((char *)job->shared +
+                                    timeline_bytes(job->options.accelerators));
 }
 
 void *training_shared(const struct job *job)

@@ -230,6 +230,7 @@ bool training_schedule(struct training *training, struct job *job, uint64_t wind
     struct schedule *schedule = &training->schedule;
     *schedule = (struct schedule){
         .streams = training->streams,
+        .parts = 1,
         .epoch_steps = training->samples / (training->batch * streams),
         .step_time = training->step_time,
         .eval_steps = training->eval_samples / (training->eval_batch * streams),
@@ -248,7 +249,8 @@ bool training_schedule(struct training *training, struct job *job, uint64_t wind
     schedule->total_steps = schedule_total_steps(schedule, job->fio.time_based ? NEVER : steps);
 
     job->needs.reads = true;
-    job->needs.shared_bytes += timeline_bytes() + sizeof(struct saving_shared);
+    job->needs.shared_bytes +=
+        timeline_bytes(job->options.accelerators) + sizeof(struct saving_shared);
     job->needs.expected_bytes =
         whole((double)steps * (double)(training->batch * training->streams) *
               training->mean_sample_bytes);
