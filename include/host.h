@@ -1,6 +1,7 @@
 /* What the client machine offers and spends. Planners never call these. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 uint64_t host_now(void);
@@ -12,6 +13,9 @@ uint64_t host_nonce(void);
 
 /* Raises the limit on open files as far as allowed, and returns it. */
 uint64_t host_raise_descriptor_limit(void);
+
+/* Whether any amount of memory may be pinned, by privilege or for lack of a limit. */
+bool host_pins_freely(void);
 
 struct cpu_use {
     uint64_t process; /* all threads, io_uring's workers among them */

@@ -6,6 +6,7 @@
 
 #include "fault.h"
 #include "op.h"
+#include <sys/uio.h>
 
 enum transport_kind {
     TRANSPORT_AUTO,
@@ -23,6 +24,7 @@ extern const char *const transport_names[];
 struct transport_config {
     unsigned depth;
     size_t buffer_bytes; /* of the longest transfer */
+    struct iovec pool;   /* optional: the memory that holds every transfer's buffer */
     const char *url;     /* optional: an s3:// path whose bucket is to be connected to beforehand */
     bool local;          /* the kernel can tell when an operation here would block */
     bool direct;         /* data bypasses the page cache */

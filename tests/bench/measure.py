@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from support.runner import run_fio
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+PINS = os.getuid() == 0 or resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
 
 
 def take_turns(*contenders):
@@ -26,7 +27,10 @@ def interleave(*contenders):
 
 
 def run_stock(lines):
-    """The engines' buffers lie in huge pages, which speed up direct I/O, so fio gets them too."""
+    """The engines' buffers lie in huge pages and are pinned for direct I/O, so fio's are too."""
+    lines = list(lines)
+    if "direct=1" in lines and PINS:
+        lines = [line + "\nfixedbufs" * (line == "ioengine=io_uring") for line in lines]
     env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     return run_fio("\n".join(lines), env=env, timeout=600)
 

@@ -1,5 +1,6 @@
 """What the epoch engine reads, seen from outside it."""
 
+import os
 import re
 import subprocess
 import zlib
@@ -80,6 +81,18 @@ def test_bytes_agree_with_strace_and_fio(data):
     assert sum(sizes) == run.fio_total("read") == run.record["bytes_read"] == on_disk
     assert len(sizes) == run.fio_total("read", "total_ios")
     assert max(sizes) == 128 * 1024
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give up the right to lock memory")
+def test_buffers_are_not_pinned_under_a_limit_that_rings_share(data):
+    limited = ["prlimit", "--memlock=8388608", "setpriv", "--bounding-set=-ipc_lock"]
+    trace = ["strace", "-f", "-e", "trace=io_uring_register", "-o", data / "trace"]
+    options = {**SMALL, "direct": 1, "ai_verify": 1, "ai_accelerators": 6, "numjobs": 6}
+    job = section("epoch", directory=data, ai_io="uring", **options)
+    assert run_fio(job, wrapper=[*limited, *trace]).record["samples"] == 48
+    calls = (data / "trace").read_text()
+    assert "IORING_REGISTER_PROBE" in calls
+    assert "IORING_REGISTER_BUFFERS" not in calls
 
 
 @pytest.mark.adapter

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -51,6 +52,18 @@ uint64_t host_raise_descriptor_limit(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     struct rlimit raised = {limit.rlim_max, limit.rlim_max};
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+bool host_pins_freely(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        return true;
+    /* Root in a container may lack the privilege, so the kernel is asked. This takes no memory. */
+    size_t beyond = limit.rlim_cur + 1;
+    void *trial = mmap(NULL, beyond, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, beyond) == 0;
 }
 
 /* The second field of schedstat. Kernels built without it count as never waiting. */

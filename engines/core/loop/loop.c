@@ -50,7 +50,7 @@ static void release_slot(struct loop *loop, struct op *op)
     loop->spare = op;
 }
 
-static bool make_slots(struct loop *loop, struct fault *fault)
+static bool make_slots(struct loop *loop, struct iovec *pool, struct fault *fault)
 {
     const struct loop_config *config = &loop->config;
     size_t stride = align_up(larger(1, config->buffer_bytes), larger(4 * KIB, config->alignment));
@@ -65,8 +65,9 @@ static bool make_slots(struct loop *loop, struct fault *fault)
     /* Direct I/O pins huge pages faster, and devices take them in fewer segments. */
     madvise(mapping, loop->mapping_bytes, MADV_HUGEPAGE);
     uint8_t *buffers = loop->mapping + (HUGE_PAGE - (uintptr_t)mapping % HUGE_PAGE);
+    *pool = (struct iovec){buffers, stride * config->depth};
     /* Faulted in now, so that no request is charged for it. */
-    for (size_t touched = 0; touched < stride * config->depth; touched += 4 * KIB)
+    for (size_t touched = 0; touched < pool->iov_len; touched += 4 * KIB)
         buffers[touched] = 0;
     for (unsigned slot = config->depth; slot-- > 0;) {
         loop->slots[slot].buffer = buffers + slot * stride;
@@ -91,7 +92,7 @@ struct loop *loop_create(const struct loop_config *config, struct fault *fault)
         .direct = config->alignment > 1,
         .doorbell = crew_doorbell(config->crew, config->member),
     };
-    if (make_slots(loop, fault))
+    if (make_slots(loop, &transport.pool, fault))
         loop->transport = transport_create(config->transport, &transport, fault);
     loop->stats.began = loop->now = host_now();
     if (loop->transport)

@@ -21,7 +21,7 @@ struct uring {
     struct transport transport;
     struct transport_config config;
     struct io_uring ring;
-    bool can_truncate, doorbell_armed;
+    bool can_truncate, pinned, doorbell_armed;
     struct op_queue unsent; /* in the ring, not yet seen by the kernel */
     struct op_queue done_inline;
 };
@@ -114,6 +114,8 @@ static void uring_submit(struct transport *transport, struct op *op)
     }
     struct io_uring_sqe *sqe = io_uring_get_sqe(&uring->ring);
     describe(sqe, op);
+    if (uring->pinned && op_is_transfer(op))
+        sqe->opcode = op->kind == OP_READ ? IORING_OP_READ_FIXED : IORING_OP_WRITE_FIXED;
     /*
      * A remote file system blocks the submitter in an open whose name is cached. Buffered writes
      * that the kernel hands on by itself share one worker, whatever their files.
@@ -197,6 +199,17 @@ static void uring_destroy(struct transport *transport)
     free(uring);
 }
 
+/*
+ * Spares direct I/O the pinning of each request's pages. Under a limit on locked memory, one job's
+ * buffers could leave none for the next one's ring. Not every remote file system takes them.
+ */
+static bool pin_buffers(struct uring *uring)
+{
+    const struct transport_config *config = &uring->config;
+    return config->direct && config->local && host_pins_freely() &&
+           io_uring_register_buffers(&uring->ring, &config->pool, 1) == 0;
+}
+
 struct transport *uring_create(const struct transport_config *config, struct fault *fault)
 {
     struct uring *uring = calloc(1, sizeof *uring);
@@ -223,5 +236,6 @@ struct transport *uring_create(const struct transport_config *config, struct fau
         return NULL;
     }
     uring->can_truncate = supports(&uring->ring, OPCODE_FTRUNCATE);
+    uring->pinned = pin_buffers(uring);
     return &uring->transport;
 }
