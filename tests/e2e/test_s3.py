@@ -147,6 +147,14 @@ def test_shipped_jobs_run_and_clean_up(bucket, data, name):
     assert (bucket.sizes(), bucket.unfinished_uploads()) == ({}, [])
 
 
+def test_more_connections_than_descriptors_are_refused_before_any_request(bucket):
+    job = section("vector", ai_url=bucket.url, ai_vectors=1000, ai_concurrency=100)
+    refused = run_fio(job, check=False, env=bucket.env, wrapper=["prlimit", "--nofile=256"])
+    assert refused.status != 0
+    assert "1000 connections, too many for a limit of 256: raise ulimit -n" in refused.stderr
+    assert "laying out" not in refused.stdout + refused.stderr
+
+
 def test_failed_reads_are_retried_and_counted_in_the_latency(bucket):
     faults = [None, "drop", THROTTLED, FAILED, "cut", (429, "TooManyRequests")]
     with proxy_to(bucket, in_turn(faults, reads_a_sample)) as proxy:

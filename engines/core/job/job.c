@@ -144,16 +144,6 @@ bool job_resolve(struct job *job, const struct option_value *values, size_t valu
     return job->resolved;
 }
 
-static bool check_descriptors(const struct job *job, struct fault *fault)
-{
-    return job->needs.descriptors <= job_descriptors_per_clone(job) ||
-           fail_input(fault,
-                      "each job needs %" PRIu64 " open files, too many for a limit of %" PRIu64
-                      ": raise ulimit -n%s",
-                      job->needs.descriptors, job->descriptor_limit,
-                      job->fio.threads ? "" : " or numjobs");
-}
-
 static unsigned choose_depth(const struct job *job)
 {
     uint64_t memory_share = job->memory_bytes / 4 / job->clones;
@@ -162,6 +152,17 @@ static unsigned choose_depth(const struct job *job)
     return job->fio.depth
                ? job->fio.depth
                : (unsigned)larger(1, smaller(job->needs.depth, smaller(affordable, DEPTH_MOST)));
+}
+
+static bool check_descriptors(const struct job *job, struct fault *fault)
+{
+    uint64_t needed = job->objects ? choose_depth(job) : job->needs.descriptors;
+    return needed <= job_descriptors_per_clone(job) ||
+           fail_input(fault,
+                      "each job needs %" PRIu64 " %s, too many for a limit of %" PRIu64
+                      ": raise ulimit -n%s",
+                      needed, job->objects ? "connections" : "open files", job->descriptor_limit,
+                      job->fio.threads ? "" : " or numjobs");
 }
 
 bool job_prepare(struct job *job, struct fault *fault)
