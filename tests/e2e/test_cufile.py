@@ -1,6 +1,7 @@
 """ai_io=cufile against the stand-in in tests/libraries/fake_gpu.c. No GPU is involved."""
 
 import ctypes
+import shutil
 from collections import Counter
 
 import pytest
@@ -15,8 +16,9 @@ TRAINING |= {"ai_io": "cufile", "direct": 1}
 class FakeGpus:
     def __init__(self, folder):
         self.folder, self.log = folder, folder / "log"
+        stand_in = shutil.copy(BUILD / "tests/libraries/fake_gpu.so", folder)
         for name in ("libcuda.so.1", "libcufile.so.0"):
-            (folder / name).symlink_to(BUILD / "tests/libraries/fake_gpu.so")
+            (folder / name).symlink_to(stand_in)
 
     def run(self, job, *, check=True, **env):
         self.log.write_text("")

@@ -28,9 +28,12 @@ SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", "600"))
 
 
 def smoke(job, directory, added="numjobs=2", env=None, **options):
-    """`added` goes at the end of every section."""
-    comments, *sections = shipped_job(job).read_text().split("\n[")
-    text = comments + "".join(f"\n[{section}\n{added}\n" for section in sections)
+    """`added` goes at the end of every section that names an engine."""
+    text, *sections = shipped_job(job).read_text().split("\n[")
+    for section in sections:
+        text += f"\n[{section}\n" + f"{added}\n" * ("ioengine=" in section)
+        # An object cannot be synced while it grows.
+        text += "ai_sync_every=0\n" * ("ai_url" in added and "ingest-streams" in section)
     variables = {"AI_DIR": directory, "AI_SIZE": "smoke", "AI_ACCELERATORS": 8, **(env or {})}
     run = run_fio(text, env=variables, **options)
     assert "Sanitizer" not in run.stderr
@@ -63,7 +66,6 @@ def transport(request, data):
 @pytest.mark.parametrize("job", JOBS)
 def test_the_work_does_not_depend_on_numjobs(data, job, kind, transport):
     options, env = transport
-    options += "\nai_sync_every=0" * (job == "ingest-streams" and "ai_url" in options)
     options += "\nthread" * (kind == "threads")
 
     def work(clones):
@@ -81,13 +83,18 @@ def test_without_io_uring(data, job):
 
 
 @pytest.mark.parametrize("job", [*JOBS, "blender"])
-def test_as_an_ordinary_user_with_256_descriptors(job):
+def test_as_an_ordinary_user_with_256_descriptors(job, transport):
+    options, env = transport
+    # Each request in flight takes a connection.
+    options += "\niodepth=128" * ("ai_url" in options)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         os.chmod(name, 0o777)
-        shutil.copytree(BUILD / "lib", Path(name) / "lib")
+        libraries = shutil.copytree(BUILD / "lib", Path(name) / "lib")
+        FakeGpus(libraries)
         user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.getuid() == 0)
-        env = {"LD_LIBRARY_PATH": f"{name}/lib"}
-        assert smoke(job, name, env=env, wrapper=["prlimit", "--nofile=256", *user])
+        env |= {"LD_LIBRARY_PATH": libraries, "FAKE_GPU_LOG": f"{name}/gpu.log"}
+        limited = ["prlimit", "--nofile=256", *user]
+        assert smoke(job, name, f"numjobs=2\n{options}", env, wrapper=limited)
 
 
 def private_megabytes(process):
