@@ -12,10 +12,11 @@ static void judge_target(const struct saving *saving, const struct job *job,
                          const struct rounds *rounds, struct report *report)
 {
     double rate = rounds_rate_per_accelerator(rounds, job), target = (double)saving->write_target;
+    uint64_t unfinished = rounds_unfinished_time(rounds, job);
     /* At best, the unfinished save would have ended with the run. */
-    if (rounds_unfinished_time(rounds, job))
+    if (unfinished)
         rate = fmin(rate, (double)(rounds->bytes + saving->sizes[0].bytes) /
-                              in_seconds(rounds->time + rounds_unfinished_time(rounds, job)) /
+                              in_seconds(rounds->time + unfinished) /
                               (double)job->options.accelerators);
     report_number(report->metrics, "target_bytes_per_second_per_accelerator", target);
     if (rate < target)
