@@ -9,6 +9,7 @@ from bench.measure import run_stock
 from support.runner import run_fio, section
 
 TIMED = {"time_based": 1, "ramp_time": "300ms", "runtime": "800ms", "direct": 1}
+TIMED_SECONDS = 1.1
 STOCK = {"ioengine": "io_uring", "bs": "1m", "norandommap": 1, "refill_buffers": 1, **TIMED}
 STOCK |= {"group_reporting": 1}
 
@@ -17,9 +18,9 @@ def rate_of(record):
     return (record["read_bytes_per_second"] + record["write_bytes_per_second"]) / 1e9
 
 
-def stock_rate(*jobs):
+def stock_rate(*jobs, beside=()):
     lines = [["[stock]", *(f"{k}={v}" for k, v in (STOCK | job).items())] for job in jobs]
-    (result,) = run_stock(itertools.chain(*lines)).fio_jobs
+    result, *_ = run_stock(itertools.chain(*lines, beside)).fio_jobs
     return (result["read"]["bw_bytes"] + result["write"]["bw_bytes"]) / 1e9
 
 
@@ -53,26 +54,47 @@ def bench_offload(table, folder):
         shutil.rmtree(folder / "fio-ai")
 
 
+def deleting_job(folder, per_second):
+    """Writes files of a chunk's size, and gives a job that deletes them during a timed run."""
+    if not per_second:
+        return []
+    files = [f"directory={folder}", "filename_format=old.$filenum"]
+    files += [f"nrfiles={round(TIMED_SECONDS * per_second)}"]
+    run_stock(["[old]", *files, "filesize=32m", "rw=write", "bs=1m", "direct=1", "refill_buffers"])
+    os.sync()
+    pace = ["filesize=4k", f"rate_iops={per_second}"]
+    return ["[delete]", "new_group", "ioengine=filedelete", *files, *pace]
+
+
 def bench_kvcache(table, folder):
-    """Stock fio writes new files too. It cannot delete them as it goes, as a full store does."""
+    """Stock fio writes new files too. Beside a full store, it also deletes as many a second."""
     job = {"directory": folder, "ai_profile": "kvcache-8b", "ai_readers": 6, "ai_users": 6}
     job |= {"ai_context_tokens": 768, "ai_prefixes": 1, "ai_prefix_tokens": 256, "ai_turns": 3}
-    job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0, "iodepth": 32}
+    job |= {"ai_output_tokens": 100, "ai_follow_up_tokens": 156, "ai_think_time": 0}
     roomy = section("kvcache", ai_size="4g", **job, **TIMED)
     full = section("kvcache", ai_size="1g", **job, **TIMED | {"ramp_time": 1})
     record = settled(folder, run_fio(roomy).record)
     mix = round(100 * record["bytes_read"] / (record["bytes_read"] + record["bytes_written"]))
     reads = {"directory": folder, "size": "1g", "nrfiles": 32, "rw": "randread"}
     writes = {"directory": folder, "size": "3g", "nrfiles": 96, "rw": "write", "unlink": 1}
-    reads |= {"iodepth": round(0.32 * mix)}
-    writes |= {"iodepth": 32 - reads["iodepth"], "file_service_type": "sequential"}
-    for what, text in [("no evictions", roomy), ("an eviction per store", full)]:
+    # The workers' 48 requests, two reads to a write. fio rounds a depth up to a power of two.
+    reads |= {"iodepth": 32}
+    writes |= {"iodepth": 16, "file_service_type": "sequential"}
+    record = settled(folder, run_fio(full).record)
+    evictions = round(record["evictions"] / record["seconds"])
+    for what, text, deletions, at_least in [
+        ("no evictions", roomy, 0, 0.9),
+        (f"full, both deleting {evictions} files/s", full, evictions, 0.9),
+        ("full, fio deleting nothing", full, 0, None),
+    ]:
         table.ratio(
-            f"kvcache, {what}, {mix}% reads at depth 32 / fio io_uring",
+            f"kvcache, {what}, {mix}% reads / fio io_uring",
             lambda text=text: settled(folder, rate_of(run_fio(text).record)),
-            lambda: settled(folder, stock_rate(reads, writes)),
+            lambda deletions=deletions: settled(
+                folder, stock_rate(reads, writes, beside=deleting_job(folder, deletions))
+            ),
             "GB/s",
-            at_least=0.9,
+            at_least=at_least,
         )
 
 
