@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 
-from bench.measure import children_cost, interleave
+from bench.measure import children_cost, interleave, rate_of, through_the_command
 from support.runner import run_fio, run_fio_ai, section, shipped_job
 
 READING = {"time_based": 1, "runtime": "1s"}
@@ -26,6 +26,12 @@ TENFOLD = [
      {"ai_dp": 2}, {"ai_dp": 20}),
     ("vectors", "vector", {"ai_element": "uint8", "ai_document_size": 0, **READING},
      {"ai_vectors": 300_000}, {"ai_vectors": 3_000_000}),
+    ("layers", "offload", {"ai_heads": 8, "ai_vocabulary": 2048, "ai_hidden": 320, **READING},
+     {"ai_layers": 32}, {"ai_layers": 320}),
+    ("users", "kvcache", {"ai_token_bytes": 4096, "ai_store_size": "3g", **READING},
+     {"ai_users": 16}, {"ai_users": 160}),
+    ("streams", "pipeline", {"ai_stream_size": "12m", "ai_commit_size": "256k", **READING},
+     {"ai_streams": 8}, {"ai_streams": 80}),
 ]  # fmt: skip
 
 
@@ -34,13 +40,19 @@ def bench_ten_times(table, folder):
         job = {"directory": folder, "direct": 1, "numjobs": "$ncpus", **options}
 
         def rate(size, engine=engine, job=job):
-            record = run_fio(section(engine, **job, **size), timeout=600).record
-            return (record["bytes_read"] + record["bytes_written"]) / record["seconds"] / 1e9
+            return rate_of(run_fio(section(engine, **job, **size), timeout=600).record)
 
         table.ratio(
             f"{engine}, ten times the {what} / the usual",
             lambda rate=rate, size=tenfold: rate(size),
             lambda rate=rate, size=usual: rate(size),
+            "GB/s",
+        )
+        text = section(engine, **job, **tenfold)
+        table.ratio(
+            f"{engine}, {what} tenfold: through fio-ai / plain fio",
+            lambda text=text: rate_of(through_the_command(folder, text)),
+            lambda rate=rate, size=tenfold: rate(size),
             "GB/s",
         )
         shutil.rmtree(folder / "fio-ai")

@@ -1,11 +1,11 @@
 """Every engine on every transport, on small and large inputs, in plain fio and through fio-ai."""
 
-import json
 import shutil
 import statistics
 from contextlib import ExitStack
 
-from support.runner import run_fio, run_fio_ai, section
+from bench.measure import gigabytes, rate_of, through_the_command
+from support.runner import run_fio, section
 from support.s3 import MINIO, Bucket, minio
 
 TIMED = {"time_based": 1, "runtime": "500ms", "numjobs": "$ncpus"}
@@ -43,22 +43,6 @@ LOCAL = {
     f"{transport}, {'direct' if direct else 'buffered'}": {"ai_io": transport, "direct": direct}
     for transport, direct in [("uring", 0), ("uring", 1), ("sync", 0), ("sync", 1), ("pmem2", 0)]
 }
-
-
-def gigabytes(record):
-    return (record["bytes_read"] + record["bytes_written"]) / 1e9
-
-
-def rate_of(record):
-    return gigabytes(record) / record["seconds"]
-
-
-def through_the_command(folder, text, env):
-    (folder / "job.fio").write_text(text)
-    run = run_fio_ai("run", folder / "job.fio", "--out", folder / "out", env=env)
-    assert run.status in (0, 1), run.stderr
-    (record,) = json.loads((folder / "out/result.json").read_text())["jobs"]
-    return record
 
 
 def survey(table, folder, what, text, env):

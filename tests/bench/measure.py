@@ -1,5 +1,6 @@
 """Side-by-side measurement. Machines are noisy, so targets are ratios from interleaved runs."""
 
+import json
 import os
 import resource
 import statistics
@@ -7,7 +8,7 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from support.runner import run_fio
+from support.runner import run_fio, run_fio_ai
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 PINS = os.getuid() == 0 or resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
@@ -39,6 +40,22 @@ def stock_fio(**options):
     """fio's own report on one job with a built-in engine, summed over its clones."""
     lines = [f"{key}={value}" for key, value in options.items()]
     return run_stock(["[stock]", "group_reporting", *lines]).fio_jobs[0]
+
+
+def gigabytes(record):
+    return (record["bytes_read"] + record["bytes_written"]) / 1e9
+
+
+def rate_of(record):
+    return gigabytes(record) / record["seconds"]
+
+
+def through_the_command(folder, text, env=None):
+    (folder / "job.fio").write_text(text)
+    run = run_fio_ai("run", folder / "job.fio", "--out", folder / "out", env=env)
+    assert run.status in (0, 1), run.stderr
+    (record,) = json.loads((folder / "out/result.json").read_text())["jobs"]
+    return record
 
 
 @contextmanager
