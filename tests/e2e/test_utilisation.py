@@ -40,7 +40,8 @@ def test_au_under_a_rate_cap_shared_by_clones(data):
     # The readers queue for 80 ms, so a clone that wakes late leaves none of the cap unused.
     options = {"ai_files": 4, "ai_samples_per_file": 40, "ai_accelerators": 4, "numjobs": 3}
     options |= {"ai_readers": 1, "ai_step_time": "32ms", "ai_rate": 50_000}
-    within_three_tries(lambda: train(data, **options).record["au_percent"], 100 * 32 / 80, 1)
+    au = 100 * 39 * 32 / (39 * 80 + 30)  # a first batch waits 30 ms for the others, on average
+    within_three_tries(lambda: train(data, **options).record["au_percent"], au, 1)
 
 
 def test_waiting_for_another_accelerators_first_batch_is_a_stall(data):
