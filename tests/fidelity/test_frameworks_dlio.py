@@ -33,7 +33,7 @@ WORKLOADS = {
     "unet3d": Scaled(
         "epoch",
         {
-            "num_files_train": 224,
+            "num_files_train": 448,
             "record_length": 1466006,
             "record_length_stdev": 0,
             "record_length_resize": 20971,
