@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from bench.measure import run_stock, stock_fio
+from bench.measure import rate_of, run_stock, stock_fio
 from support.runner import run_fio, section
 
 CORES = len(os.sched_getaffinity(0))
@@ -63,8 +63,7 @@ def bench_preprocess(table, folder):
     run(folder, create_only=1, **options)
 
     def ours():
-        result = run(folder, **options)
-        return (result["bytes_read"] + result["bytes_written"]) / result["seconds"] / 1e9
+        return rate_of(run(folder, **options))
 
     def stock():
         lines = ["[global]", "ioengine=psync", "thread", "direct=1", "bs=1m", "group_reporting"]

@@ -5,17 +5,13 @@ import os
 import shutil
 import time
 
-from bench.measure import run_stock
+from bench.measure import rate_of, run_stock
 from support.runner import run_fio, section
 
 TIMED = {"time_based": 1, "ramp_time": "300ms", "runtime": "800ms", "direct": 1}
 TIMED_SECONDS = 1.1
 STOCK = {"ioengine": "io_uring", "bs": "1m", "norandommap": 1, "refill_buffers": 1, **TIMED}
 STOCK |= {"group_reporting": 1}
-
-
-def rate_of(record):
-    return (record["read_bytes_per_second"] + record["write_bytes_per_second"]) / 1e9
 
 
 def stock_rate(*jobs, beside=()):
