@@ -6,6 +6,7 @@
 
 #include "fault.h"
 #include "op.h"
+
 #include <sys/uio.h>
 
 enum transport_kind {
